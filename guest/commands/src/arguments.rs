@@ -1,0 +1,390 @@
+//! The grammar. The doc comments here are the help text, and `docs/commands.md` is made from that.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use serde_json::Value;
+use strum::VariantNames;
+use taskstore_rules::request::Order;
+use taskstore_rules::{Caller, Origin, Role};
+
+use crate::{Console, Exit};
+
+/// A durable task graph for AI agents
+#[derive(Parser)]
+#[command(name = "taskstore", bin_name = "taskstore", version)]
+pub struct CommandLine<C: Subcommand> {
+    /// The store and the caller
+    #[command(flatten)]
+    pub options: Options,
+    /// What to do
+    #[command(subcommand)]
+    pub command: C,
+}
+
+impl<C: Subcommand> CommandLine<C> {
+    /// Reads the arguments, the program's name first. Prints help or a usage error instead where that is due.
+    pub fn read(arguments: Vec<OsString>, console: &mut Console<'_>) -> Result<Self, Exit> {
+        console.json = arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
+        let parsed = Self::try_parse_from(arguments).map_err(|error| console.usage(&error))?;
+        console.json = parsed.options.json;
+        Ok(parsed)
+    }
+}
+
+/// Options that every command takes.
+#[derive(Args)]
+#[command(about = None, long_about = None, next_help_heading = "Global options")]
+pub struct Options {
+    /// The store's folder [default: the nearest .tasks]
+    #[arg(long, global = true, env = "TASKSTORE_DIR", hide_env_values = true, value_name = "PATH")]
+    dir: Option<OsString>,
+    /// Your name in the store [default: your user name]
+    #[arg(long, global = true, env = "TASKSTORE_AGENT", hide_env_values = true, value_name = "NAME")]
+    agent: Option<String>,
+    /// The secret that proves your claims [default: claim makes one]
+    #[arg(long, global = true, env = "TASKSTORE_TOKEN", hide_env_values = true, allow_hyphen_values = true)]
+    token: Option<String>,
+    /// What you may do [default: operator]
+    #[arg(long, global = true, env = "TASKSTORE_ROLE", hide_env_values = true, value_parser = one_of::<Role>())]
+    role: Option<Role>,
+    /// Print one JSON object
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+impl Options {
+    /// The store's folder, if one was named. Here and below, an empty value counts as none.
+    pub fn dir(&self) -> Option<PathBuf> {
+        self.dir.as_ref().filter(|dir| !dir.is_empty()).map(PathBuf::from)
+    }
+
+    /// The caller that these options describe.
+    pub fn caller(&self, user_name: Option<String>, origin: Option<Origin>) -> Caller {
+        let agent = [self.agent.clone(), user_name].into_iter().flatten().find(|name| !name.is_empty());
+        Caller {
+            agent: agent.unwrap_or_else(|| "anonymous".to_owned()),
+            token: self.token.clone().filter(|token| !token.is_empty()),
+            role: self.role.unwrap_or_default(),
+            origin,
+            shared: false,
+        }
+    }
+}
+
+fn one_of<T>() -> impl TypedValueParser<Value = T>
+where
+    T: VariantNames + std::str::FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|word| word.parse())
+}
+
+fn json(text: &str) -> serde_json::Result<Value> {
+    serde_json::from_str(text)
+}
+
+/// The task that a change applies to.
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub struct Target {
+    /// The task
+    pub id: String,
+    /// Refuse unless the task has this version
+    #[arg(long, value_name = "N", display_order = 90)]
+    pub if_version: Option<u64>,
+}
+
+/// The work fields that create and edit set alike.
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub struct Work {
+    /// All that an agent needs to do the task
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub description: Option<String>,
+    /// The task that this one is a part of
+    #[arg(long, value_name = "ID")]
+    pub parent: Option<String>,
+    /// 0 (first) to 4; new tasks get 2
+    #[arg(long, value_name = "N")]
+    pub priority: Option<u8>,
+    /// Require another agent's approval
+    #[arg(long)]
+    pub review: bool,
+    /// The number of failures at which to give up; new tasks get 3
+    #[arg(long, value_name = "N")]
+    pub max_attempts: Option<u32>,
+    /// Any JSON to keep with the task
+    #[arg(long, value_name = "JSON", value_parser = json)]
+    pub extra: Option<Value>,
+}
+
+/// Which part of a list to show.
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub struct Page {
+    /// Only tasks with this label
+    #[arg(long)]
+    pub label: Option<String>,
+    /// The most to show [default: 50]
+    #[arg(long, value_name = "N")]
+    pub limit: Option<u32>,
+    /// Read on from where the previous page ended
+    #[arg(long)]
+    pub cursor: Option<String>,
+}
+
+/// The commands that work on tasks.
+#[derive(Subcommand)]
+#[command(about = None, long_about = None)]
+#[expect(missing_docs, reason = "flattened fields have their help text in their own types")]
+pub enum Command {
+    /// Create a task
+    Create {
+        /// One line that says what to do
+        subject: String,
+        /// The id to use, which makes the command safe to repeat [default: random]
+        #[arg(long)]
+        id: Option<String>,
+        /// A task that must be completed first; repeatable
+        #[arg(long, value_name = "ID", value_delimiter = ',')]
+        blocked_by: Vec<String>,
+        /// A name to filter by; repeatable
+        #[arg(long)]
+        label: Vec<String>,
+        #[command(flatten)]
+        work: Work,
+    },
+    /// Create many tasks and edges from JSON or YAML, all or nothing
+    Plan {
+        /// The plan, or - for standard input
+        file: PathBuf,
+        /// Edit tasks that exist already to match their entries
+        #[arg(long)]
+        update: bool,
+        /// Show what would change, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Change an unfinished task; an empty description or parent removes it
+    Edit {
+        #[command(flatten)]
+        target: Target,
+        /// One line that says what to do
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        subject: Option<String>,
+        /// A task to wait for as well; repeatable
+        #[arg(long, value_name = "ID", value_delimiter = ',')]
+        add_blocker: Vec<String>,
+        /// A task to wait for no longer; repeatable
+        #[arg(long, value_name = "ID", value_delimiter = ',')]
+        remove_blocker: Vec<String>,
+        /// A label to add; repeatable
+        #[arg(long, alias = "label", value_name = "LABEL")]
+        add_label: Vec<String>,
+        /// A label to remove; repeatable
+        #[arg(long, value_name = "LABEL")]
+        remove_label: Vec<String>,
+        #[command(flatten)]
+        work: Work,
+        /// Require no approval
+        #[arg(long, conflicts_with = "review")]
+        no_review: bool,
+    },
+    /// List unfinished tasks
+    List {
+        /// Only tasks in this state or status; repeatable
+        #[arg(long, value_delimiter = ',')]
+        state: Vec<String>,
+        /// Only tasks that this agent has claimed
+        #[arg(long, value_name = "NAME")]
+        owner: Option<String>,
+        /// Only tasks with this text in their id, subject or description
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        search: Option<String>,
+        /// How to sort
+        #[arg(long, default_value_t, value_parser = one_of::<Order>())]
+        order: Order,
+        /// Include finished tasks, and lift the default limit
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        page: Page,
+    },
+    /// List the tasks that claim would hand out, in that order
+    Ready {
+        #[command(flatten)]
+        page: Page,
+    },
+    /// Show one task
+    Show {
+        /// The task
+        id: String,
+    },
+    /// Show what a task waits for, down to the root causes
+    Why {
+        /// The task
+        id: String,
+    },
+    /// Show progress, who holds what, and what needs a person
+    Status,
+    /// Print a short briefing for the start of an agent's conversation
+    Brief,
+    /// Show who changed what, oldest first
+    Log {
+        /// Only this task
+        id: Option<String>,
+        /// Only the latest so many events
+        #[arg(long, value_name = "N")]
+        limit: Option<u32>,
+        /// Only commits after this one
+        #[arg(long, value_name = "SEQUENCE")]
+        after: Option<u64>,
+        /// Print events as JSON lines, and keep printing new ones
+        #[arg(long)]
+        follow: bool,
+    },
+    /// Take a task under a lease
+    Claim {
+        /// The task [default: the first that can start]
+        id: Option<String>,
+        /// How long until others may take over, from 30 to 3600
+        #[arg(long, value_name = "SECONDS", default_value_t = UNATTENDED_LEASE)]
+        lease: u32,
+        /// Take only a task with this label
+        #[arg(long, conflicts_with = "id")]
+        label: Option<String>,
+        /// Wait this long for a task
+        #[arg(long, value_name = "SECONDS")]
+        wait: Option<u32>,
+        /// Refuse unless the task has this version
+        #[arg(long, value_name = "N", requires = "id")]
+        if_version: Option<u64>,
+    },
+    /// Show the task that you hold, or take back a lapsed one, or claim the next
+    Resume {
+        /// The lease of a new claim, from 30 to 3600
+        #[arg(long, value_name = "SECONDS", default_value_t = UNATTENDED_LEASE)]
+        lease: u32,
+    },
+    /// Save progress for a successor, and renew the lease
+    Checkpoint {
+        #[command(flatten)]
+        target: Target,
+        /// What is done, and what comes next
+        #[arg(allow_hyphen_values = true)]
+        summary: String,
+        /// Something that the work has made; repeatable
+        #[arg(long, value_name = "PATH")]
+        artifact: Vec<String>,
+    },
+    /// Renew the lease on a task that you hold
+    Renew {
+        #[command(flatten)]
+        target: Target,
+        /// From now [default: as long as it was claimed for]
+        #[arg(long, value_name = "SECONDS")]
+        lease: Option<u32>,
+    },
+    /// Give a task back, with its checkpoint
+    Release {
+        #[command(flatten)]
+        target: Target,
+        /// A task that it must now wait for; repeatable
+        #[arg(long, value_name = "ID", value_delimiter = ',')]
+        blocked_by: Vec<String>,
+        /// Take it from whoever holds it
+        #[arg(long)]
+        force: bool,
+    },
+    /// Complete a task that you hold, or hand it in for review
+    Complete {
+        #[command(flatten)]
+        target: Target,
+        /// What came of it, for whoever works on its dependents
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        result: Option<String>,
+        /// What shows that the result holds; repeatable
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        evidence: Vec<String>,
+        /// Complete it without holding it
+        #[arg(long)]
+        force: bool,
+    },
+    /// Mark a task that you hold as failed
+    Fail {
+        #[command(flatten)]
+        target: Target,
+        /// What went wrong
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        error: String,
+    },
+    /// Make a failed task pending again
+    Retry {
+        #[command(flatten)]
+        target: Target,
+        /// How long until it may be claimed
+        #[arg(long, value_name = "SECONDS")]
+        delay: Option<u32>,
+        /// Retry although it is out of attempts
+        #[arg(long)]
+        force: bool,
+    },
+    /// Accept a task in review
+    Approve {
+        #[command(flatten)]
+        target: Target,
+        /// Approve your own work
+        #[arg(long)]
+        force: bool,
+    },
+    /// Send a task in review back
+    Reject {
+        #[command(flatten)]
+        target: Target,
+        /// What is wrong with it
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        reason: String,
+        /// Reject your own work
+        #[arg(long)]
+        force: bool,
+    },
+    /// Set a task aside, for example with a question for a person
+    Pause {
+        #[command(flatten)]
+        target: Target,
+        /// Why, or the question
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        reason: String,
+    },
+    /// Make a paused task pending again
+    Unpause {
+        #[command(flatten)]
+        target: Target,
+        /// Kept for the next holder
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        answer: Option<String>,
+    },
+    /// Give up a task; it goes on blocking its dependents
+    Cancel {
+        #[command(flatten)]
+        target: Target,
+        /// Why
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        reason: Option<String>,
+    },
+    /// Make a completed or cancelled task pending again
+    Reopen {
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Remove a task that nobody holds and nothing refers to
+    Delete {
+        #[command(flatten)]
+        target: Target,
+    },
+}
+
+/// The longest lease, because nothing stays running to renew a command's claim.
+const UNATTENDED_LEASE: u32 = *taskstore_rules::limits::LEASE_SECONDS.end();

@@ -1,0 +1,15 @@
+//! The command line as a translation: from arguments to a request, and from the reply to text.
+//!
+//! The native binary and `wasmtime run` both link this, and differ only in the [`Host`] that they give it.
+
+mod arguments;
+mod brief;
+mod console;
+mod plan_file;
+mod render;
+mod session;
+mod translate;
+
+pub use arguments::{Command, CommandLine, Options};
+pub use console::{Console, Exit};
+pub use session::{Host, run};

@@ -1,0 +1,20 @@
+//! `taskstore.wasm`: the store on WASI, behind the interfaces in `wit/`. Only glue lives here.
+#![cfg(target_arch = "wasm32")]
+
+mod command_line;
+mod instance;
+mod lift;
+mod lower;
+mod typed;
+mod wasi;
+
+#[allow(unsafe_code, clippy::all, reason = "generated")]
+mod bindings {
+    wit_bindgen::generate!({ path: "../../wit", world: "taskstore" });
+
+    use super::Component;
+    export!(Component);
+    wasip2::cli::command::export!(Component);
+}
+
+struct Component;

@@ -1,0 +1,240 @@
+//! What operations answer. Their JSON is what the command line prints with `--json`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{Origin, State, Task, TaskId, Timestamp};
+
+macro_rules! replies {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        $item
+    )*};
+}
+
+/// The number of tasks in each state.
+pub type Counts = BTreeMap<State, u64>;
+
+replies! {
+    /// A task after an operation on it.
+    pub struct TaskReply {
+        /// The task.
+        pub task: Task,
+        /// If edges were added: who now waits for whom, in words.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub message: Option<String>,
+    }
+
+    /// What a plan changed, or would change.
+    pub struct Planned {
+        /// New tasks, in the plan's order.
+        pub created: Vec<TaskId>,
+        /// Tasks edited to match their entries.
+        pub updated: Vec<Updated>,
+        /// Tasks that were there already.
+        pub unchanged: Vec<TaskId>,
+        /// The id given to each key.
+        pub keys: BTreeMap<String, TaskId>,
+        /// The number of entries.
+        pub total: u64,
+        /// Whether this was only a trial.
+        pub dry_run: bool,
+    }
+
+    /// A task that a plan edited.
+    pub struct Updated {
+        /// The task.
+        pub id: TaskId,
+        /// The fields that differed.
+        pub fields: Vec<String>,
+    }
+
+    /// A claim, with all that a successor needs.
+    pub struct Claimed {
+        /// The task, with its checkpoint.
+        pub task: Task,
+        /// The rest of the hand-over.
+        #[serde(flatten)]
+        pub handover: Handover,
+    }
+
+    /// What comes with a claimed task.
+    #[derive(Default)]
+    pub struct Handover {
+        /// The token that the store made because the caller had none. It is shown only this once.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub token: Option<String>,
+        /// What came of the task's blockers, and of its ancestors' blockers.
+        pub blockers: Vec<Outcome>,
+        /// What came of its children.
+        pub children: Vec<Outcome>,
+        /// The agent that held it before this claim.
+        pub previous_owner: Option<String>,
+        /// Where that agent worked.
+        pub previous_origin: Option<Origin>,
+    }
+
+    /// What came of a completed task.
+    pub struct Outcome {
+        /// The task.
+        pub id: TaskId,
+        /// Its subject.
+        pub subject: String,
+        /// Its result.
+        pub result: Option<String>,
+        /// Its artifacts.
+        pub artifacts: Vec<String>,
+        /// Where it was done.
+        pub origin: Option<Origin>,
+    }
+
+    /// Where an agent left off.
+    pub struct Resumed {
+        /// The task to work on. Absent only for a shared identity, which is given none.
+        pub task: Option<Task>,
+        /// The rest of the hand-over.
+        #[serde(flatten)]
+        pub handover: Handover,
+        /// All that this agent and token now hold.
+        pub held: Vec<Task>,
+        /// What this agent holds under other tokens.
+        pub held_elsewhere: Vec<Lease>,
+        /// For a shared identity: a warning that another conversation may be doing this work.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub message: Option<String>,
+    }
+
+    /// A held task and the end of its lease.
+    pub struct Lease {
+        /// The task.
+        pub id: TaskId,
+        /// When others may take it over.
+        pub lease_expires_at: Timestamp,
+    }
+
+    /// The caller's live leases.
+    pub struct Leases {
+        /// One for each task that it holds.
+        pub leases: Vec<Lease>,
+    }
+
+    /// The reply to complete and approve.
+    pub struct Completed {
+        /// The task: completed, or in review.
+        pub task: Task,
+        /// The tasks that this call made ready.
+        pub unblocked: Vec<TaskId>,
+    }
+
+    /// The reply to cancel.
+    pub struct Cancelled {
+        /// The task.
+        pub task: Task,
+        /// Unfinished tasks that wait for it, and so cannot start until they are edited or it is reopened.
+        pub stranded: Vec<TaskId>,
+        /// Its parent, if this call made that ready.
+        pub unblocked: Vec<TaskId>,
+    }
+
+    /// The reply to reopen.
+    pub struct Reopened {
+        /// The task.
+        pub task: Task,
+        /// Tasks that depend on it and have already started.
+        pub started: Vec<TaskId>,
+    }
+
+    /// One page of tasks.
+    pub struct TaskList {
+        /// The page.
+        pub tasks: Vec<Task>,
+        /// How many tasks match, on all pages.
+        pub total: u64,
+        /// Where to read on, if there is more.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub cursor: Option<String>,
+    }
+
+    /// Why a task cannot start.
+    pub struct Explanation {
+        /// The task.
+        pub task: Task,
+        /// The tree of what it waits for, depth first.
+        pub causes: Vec<Cause>,
+    }
+
+    /// One line of an [`Explanation`].
+    pub struct Cause {
+        /// The task that is waited for.
+        pub id: TaskId,
+        /// Absent if the task is missing.
+        pub subject: Option<String>,
+        /// Absent if the task is missing.
+        pub state: Option<State>,
+        /// How the task one level up comes to wait for it.
+        pub wait: Wait,
+        /// 1 for what the explained task itself waits for.
+        pub depth: u32,
+        /// Whether an earlier line has this task, and its causes.
+        pub repeated: bool,
+    }
+
+    /// The store at a glance. Each list has its first 50 tasks.
+    pub struct Summary {
+        /// Which store this is, as its host names it.
+        pub store: Option<String>,
+        /// The number of tasks.
+        pub total: u64,
+        /// The number in each state.
+        pub counts: Counts,
+        /// Tasks in progress.
+        pub in_progress: TaskList,
+        /// What a claim would hand out.
+        pub ready: TaskList,
+        /// Tasks that are paused, in review, failed, or out of attempts.
+        pub needs_person: TaskList,
+    }
+
+    /// A stretch of the log.
+    pub struct History {
+        /// Oldest first.
+        pub events: Vec<Event>,
+        /// How many events match, including those that a limit left out.
+        pub total: u64,
+        /// The store's latest commit: pass it as `after` to read only what is new.
+        pub sequence: u64,
+    }
+
+    /// One commit's change to one task.
+    pub struct Event {
+        /// The commit's number, from 1.
+        pub sequence: u64,
+        /// When.
+        pub at: Timestamp,
+        /// Who.
+        pub agent: String,
+        /// What.
+        pub operation: String,
+        /// To which task.
+        pub id: TaskId,
+        /// The new value of each field that changed.
+        pub changes: Map<String, Value>,
+    }
+}
+
+/// How one task comes to wait for another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wait {
+    /// It is in `blockedBy`.
+    Blocker,
+    /// It is in an ancestor's `blockedBy`.
+    InheritedBlocker,
+    /// It is an ancestor that is paused or cancelled.
+    Ancestor,
+    /// It is an unfinished child.
+    Child,
+}

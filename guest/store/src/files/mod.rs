@@ -1,0 +1,8 @@
+//! The readable file of each task. It follows the journal, and is believed only where there is no journal.
+
+pub mod adopt;
+mod format;
+pub mod publish;
+
+/// More than a task can take up, even with every character escaped.
+const LARGEST_FILE: usize = 64 << 20;

@@ -1,0 +1,155 @@
+//! The few file operations that the store needs. There is no lock and no append among them: WASI has no locks, and
+//! not every host's append is atomic.
+
+use std::io::{self, ErrorKind};
+
+use taskstore_rules::{Error, ErrorCode};
+
+/// A folder, and all below it. Paths are relative, with `/` between their parts.
+///
+/// Each operation is atomic, except that a read or write may be short and may be seen in part. Nothing is durable
+/// until it is synced: a file's bytes by [`File::sync`], and its name by [`Folder::sync_folder`].
+pub trait Folder {
+    /// An open file.
+    type File: File;
+
+    /// Opens a file, without following a symbolic link at the end of the path.
+    fn open(&self, path: &str, access: Access) -> io::Result<Self::File>;
+
+    /// Gives a file a second name. Fails with `AlreadyExists` if that name is taken.
+    fn link(&self, from: &str, to: &str) -> io::Result<()>;
+
+    /// Moves a file, replacing any that has the new name.
+    fn rename(&self, from: &str, to: &str) -> io::Result<()>;
+
+    /// Removes a name of a file.
+    fn remove(&self, path: &str) -> io::Result<()>;
+
+    /// Makes a folder. Fails with `AlreadyExists` if it is there.
+    fn make_folder(&self, path: &str) -> io::Result<()>;
+
+    /// The names in a folder, in any order.
+    fn list(&self, path: &str) -> io::Result<Vec<String>>;
+
+    /// Makes the names in a folder durable.
+    fn sync_folder(&self, path: &str) -> io::Result<()>;
+}
+
+/// How to open a file. None of these truncates it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// For reading.
+    Read,
+    /// For reading and writing.
+    Write,
+    /// For reading and writing, made if it is missing.
+    Create,
+    /// For reading and writing; fails with `AlreadyExists` unless this call makes it.
+    CreateNew,
+}
+
+/// An open file.
+pub trait File {
+    /// Up to `length` bytes from `offset`. Empty only at the end of the file.
+    fn read_at(&self, offset: u64, length: usize) -> io::Result<Vec<u8>>;
+
+    /// Writes some of `bytes` at `offset`, and returns how many.
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<usize>;
+
+    /// Makes all that anyone has written to the file durable.
+    fn sync(&self) -> io::Result<()>;
+
+    /// Whether the file still has a name.
+    fn is_linked(&self) -> io::Result<bool>;
+}
+
+/// The most that wasmtime returns from one read.
+pub const CHUNK: usize = 64 << 10;
+
+/// The file from `offset` to its end, or to somewhere past `limit` bytes.
+pub fn read_from(file: &impl File, offset: u64, limit: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    while bytes.len() <= limit && read_more(file, offset, &mut bytes)? {}
+    Ok(bytes)
+}
+
+/// Extends `bytes`, which start at `offset` in the file. Returns false at the end of the file.
+pub fn read_more(file: &impl File, offset: u64, bytes: &mut Vec<u8>) -> io::Result<bool> {
+    let chunk = file.read_at(offset + bytes.len() as u64, CHUNK)?;
+    bytes.extend_from_slice(&chunk);
+    Ok(!chunk.is_empty())
+}
+
+pub fn read(folder: &impl Folder, path: &str, limit: usize) -> io::Result<Option<Vec<u8>>> {
+    if_found(folder.open(path, Access::Read))?.map(|file| read_from(&file, 0, limit)).transpose()
+}
+
+pub fn write_all(file: &impl File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    let mut written = 0;
+    while written < bytes.len() {
+        // The host copies whatever it is handed, so a huge file goes in pieces.
+        let piece = &bytes[written..bytes.len().min(written + 16 * CHUNK)];
+        match file.write_at(offset + written as u64, piece)? {
+            0 => return Err(ErrorKind::WriteZero.into()),
+            count => written += count,
+        }
+    }
+    Ok(())
+}
+
+/// Makes a file that holds `bytes`, and its folder if a backup or a cleaner has dropped that for being empty.
+pub fn create<F: Folder>(folder: &F, path: &str, bytes: &[u8]) -> io::Result<F::File> {
+    let file = match if_found(folder.open(path, Access::CreateNew))? {
+        Some(file) => file,
+        None => {
+            ensure_folder(folder, parent(path))?;
+            folder.open(path, Access::CreateNew)?
+        }
+    };
+    write_all(&file, 0, bytes).inspect_err(|_| discard(folder, path))?;
+    Ok(file)
+}
+
+/// Like [`create`], and on disk under that name when it returns.
+pub fn create_durably(folder: &impl Folder, path: &str, bytes: &[u8]) -> io::Result<()> {
+    create(folder, path, bytes)?.sync()?;
+    folder.sync_folder(parent(path))?;
+    folder.sync_folder(parent(parent(path)))
+}
+
+pub fn ensure_folder(folder: &impl Folder, path: &str) -> io::Result<()> {
+    folder.make_folder(path).or_else(|error| if error.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
+}
+
+/// Removes a file that does no harm if it stays.
+pub fn discard(folder: &impl Folder, path: &str) {
+    folder.remove(path).ok();
+}
+
+pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+fn parent(path: &str) -> &str {
+    path.rsplit_once('/').map_or(crate::layout::ROOT, |(parent, _)| parent)
+}
+
+/// The error for a read that failed.
+pub fn unreadable(path: &str) -> impl Fn(io::Error) -> Error {
+    move |cause| Error::unavailable(format_args!("Cannot read {path}: {cause}"), false)
+}
+
+/// The error for a write that failed before anything was committed.
+pub fn unwritable(cause: io::Error) -> Error {
+    match cause.kind() {
+        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => Error::new(
+            ErrorCode::ReadOnly,
+            format!("The store cannot be written: {cause}."),
+            "Reading still works. To write, you need write access to the store's folder.",
+        ),
+        _ => Error::unavailable(format_args!("Cannot write to the store: {cause}"), false),
+    }
+}

@@ -1,0 +1,141 @@
+//! Keeps an instance on the store's folder, and does the chores that fall due between calls.
+
+use std::mem;
+use std::time::{Duration, Instant};
+
+use cap_std::fs::Dir;
+use taskstore_rules::{Caller, Error, ErrorCode, Reply, Request, Result, request};
+
+use crate::folder::{self, Location};
+use crate::instance::Instance;
+use crate::sandbox::Grants;
+
+/// Half of the 100 ms within which task files follow a change. The rest is for writing them.
+const FLUSH_DELAY: Duration = Duration::from_millis(50);
+/// How often to ask the rules whether a lease needs renewing. Well inside the shortest lease.
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct Connection {
+    location: Location,
+    grants: Grants,
+    /// Whose leases to renew.
+    renews_for: Option<Caller>,
+    folder: Option<Dir>,
+    instance: Option<Instance>,
+    warnings: Vec<String>,
+    flush_due: Option<Instant>,
+    renewal_due: Option<Instant>,
+    pub is_closed: bool,
+}
+
+impl Connection {
+    pub fn open(location: Location, grants: Grants, renews_for: Option<Caller>) -> Result<Self> {
+        Ok(Self {
+            folder: location.open()?,
+            location,
+            grants,
+            renews_for,
+            instance: None,
+            warnings: Vec::new(),
+            flush_due: None,
+            renewal_due: None,
+            is_closed: false,
+        })
+    }
+
+    pub fn execute(&mut self, caller: &Caller, request: &Request) -> Result<Reply> {
+        let reply = match self.send(caller, request) {
+            // The component has found something to store. Until now, a refusal has left no folder behind.
+            Err(error) if error.code == ErrorCode::ReadOnly && self.folder.is_none() => {
+                self.location.make().and_then(|()| self.send(caller, request))
+            }
+            reply => reply,
+        };
+        if request.writes() && reply.as_ref().map_or_else(|error| error.code == ErrorCode::Unavailable, |_| true) {
+            let now = Instant::now();
+            self.flush_due.get_or_insert(now + FLUSH_DELAY);
+            if self.renews_for.is_some() {
+                self.renewal_due.get_or_insert(now + RENEWAL_INTERVAL);
+            }
+        }
+        reply
+    }
+
+    fn send(&mut self, caller: &Caller, request: &Request) -> Result<Reply> {
+        if self.folder.as_ref().is_none_or(folder::is_removed) {
+            let reopened = self.location.open()?;
+            if reopened.is_some() || self.folder.is_some() {
+                (self.folder, self.instance) = (reopened, None);
+            }
+        }
+        let caller = serde_json::to_string(caller).expect("a caller always serializes");
+        let json = serde_json::to_string(request).expect("a request always serializes");
+        let garbled = |cause| Error::unavailable(format_args!("The reply is garbled: {cause}"), request.writes());
+        match self.call(request.writes(), |instance| instance.execute(&caller, &json))? {
+            Ok(reply) => request.parse_reply(&reply).map_err(garbled),
+            Err(error) => Err(serde_json::from_str(&error).unwrap_or_else(garbled)),
+        }
+    }
+
+    /// After a trap the instance is dropped, and the next call gets a fresh one.
+    fn call<T>(&mut self, writes: bool, call: impl FnOnce(&mut Instance) -> wasmtime::Result<T>) -> Result<T> {
+        let mut instance = self.instance.take().map_or_else(|| self.instantiate(), Ok).map_err(|cause| {
+            Error::unavailable(format_args!("The component cannot start: {}", cause.root_cause()), false)
+        })?;
+        let answer = call(&mut instance)
+            .map_err(|trap| Error::unavailable(format_args!("The component stopped: {}", trap.root_cause()), writes))?;
+        self.instance = Some(instance);
+        Ok(answer)
+    }
+
+    fn instantiate(&self) -> wasmtime::Result<Instance> {
+        let folder = self.folder.as_ref().map(Dir::try_clone).transpose()?;
+        Instance::new(folder.map(|dir| (dir, self.location.path.display().to_string())), &self.grants)
+    }
+
+    pub fn flush(&mut self) {
+        if self.flush_due.take().is_some()
+            && let Err(error) = self.call(false, Instance::flush)
+        {
+            self.warn(format!("Task files lag until the next write. {error}"));
+        }
+    }
+
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        if self.instance.is_some() {
+            let warnings = self.call(false, Instance::take_warnings).unwrap_or_default();
+            self.warnings.extend(warnings);
+        }
+        mem::take(&mut self.warnings)
+    }
+
+    fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    pub fn next_chore(&self) -> Option<Instant> {
+        self.flush_due.into_iter().chain(self.renewal_due).min()
+    }
+
+    pub fn do_due_chores(&mut self) {
+        let now = Instant::now();
+        if self.renewal_due.take_if(|due| *due <= now).is_some()
+            && let Some(caller) = self.renews_for.clone()
+        {
+            match self.execute(&caller, &request::KeepAlive::new().into()) {
+                // Only a later write can make the caller a holder again.
+                Ok(Reply::KeepAlive(held)) if held.leases.is_empty() => self.renewal_due = None,
+                Ok(_) => {}
+                Err(error) => {
+                    self.renewal_due = Some(now + RENEWAL_INTERVAL);
+                    self.warn(format!("Leases were not renewed. {error}"));
+                }
+            }
+        }
+        if self.flush_due.is_some_and(|due| due <= now) {
+            self.flush();
+        }
+    }
+}

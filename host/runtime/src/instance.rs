@@ -1,0 +1,42 @@
+//! One instance of the component.
+
+use cap_std::fs::Dir;
+
+use self::exports::taskstore::store::session::Settings;
+use crate::code;
+use crate::sandbox::{self, Grants, Sandbox};
+
+wasmtime::component::bindgen!({
+    path: "../../wit",
+    inline: "package taskstore:runtime; world embedded { export taskstore:store/session@0.1.0; }",
+    world: "taskstore:runtime/embedded",
+});
+
+/// An error from any method is a trap, after which the instance is spent.
+pub struct Instance {
+    store: wasmtime::Store<Sandbox>,
+    exports: Embedded,
+}
+
+impl Instance {
+    pub fn new(folder: Option<(Dir, String)>, grants: &Grants) -> wasmtime::Result<Self> {
+        let component = code::component()?;
+        let mut store = Sandbox::store(component.engine(), folder, grants);
+        let exports = Embedded::instantiate(&mut store, component, &Sandbox::linker(component.engine())?)?;
+        let settings = Settings { defer_task_files: true, folder_on_demand: true };
+        sandbox::enter(|| exports.taskstore_store_session().call_configure(&mut store, settings))?;
+        Ok(Self { store, exports })
+    }
+
+    pub fn execute(&mut self, caller: &str, request: &str) -> wasmtime::Result<Result<String, String>> {
+        sandbox::enter(|| self.exports.taskstore_store_session().call_execute(&mut self.store, caller, request))
+    }
+
+    pub fn flush(&mut self) -> wasmtime::Result<()> {
+        sandbox::enter(|| self.exports.taskstore_store_session().call_flush(&mut self.store))
+    }
+
+    pub fn take_warnings(&mut self) -> wasmtime::Result<Vec<String>> {
+        sandbox::enter(|| self.exports.taskstore_store_session().call_take_warnings(&mut self.store))
+    }
+}

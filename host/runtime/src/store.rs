@@ -1,0 +1,227 @@
+use std::path::Path;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use taskstore_rules::waiting::{self, Timer};
+use taskstore_rules::{Caller, Operation, Reply, Request, Result, Task, reply, request};
+
+use crate::Builder;
+use crate::connection::Connection;
+
+/// A handle on a task store, for one agent.
+///
+/// Each operation is one serializable transaction, on disk before it returns. Calls block, and a handle serves one
+/// at a time; it can be shared between threads. From its first change on, a background thread refreshes the task
+/// files within 100 ms and renews the handle's leases. Dropping the handle refreshes the files a last time, and
+/// leaves its leases to run out.
+pub struct Store {
+    caller: Caller,
+    shared: Arc<Shared>,
+    caretaker: OnceLock<Option<JoinHandle<()>>>,
+}
+
+struct Shared {
+    connection: Mutex<Connection>,
+    /// Signalled when a chore falls due sooner, or the handle closes.
+    changed: Condvar,
+}
+
+impl Store {
+    /// Starts to set up a handle on the store in `folder`, which is the `.tasks` folder itself.
+    pub fn builder(folder: impl AsRef<Path>) -> Builder {
+        Builder::new(folder.as_ref())
+    }
+
+    /// Opens the store in `folder` with the [`Builder`]'s defaults.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        Self::builder(folder).open()
+    }
+
+    pub(crate) fn new(caller: Caller, connection: Connection) -> Self {
+        let shared = Shared { connection: Mutex::new(connection), changed: Condvar::new() };
+        Self { caller, shared: Arc::new(shared), caretaker: OnceLock::new() }
+    }
+
+    /// The identity that this handle acts under.
+    pub fn caller(&self) -> &Caller {
+        &self.caller
+    }
+
+    /// Runs any request, for programs that pass requests on.
+    pub fn execute(&self, request: &Request) -> Result<Reply> {
+        waiting::patiently(request, &Stopwatch(Instant::now()), |request| {
+            let mut connection = self.shared.lock();
+            // A busy caller can keep the lock from the background thread, so it lends a hand.
+            connection.do_due_chores();
+            let before = connection.next_chore();
+            let reply = connection.execute(&self.caller, request);
+            if connection.next_chore() != before {
+                self.caretaker.get_or_init(|| self.start_caretaker());
+                self.shared.changed.notify_one();
+            }
+            reply
+        })
+    }
+
+    /// Refreshes the task files now. Changes are durable without this.
+    pub fn flush(&self) {
+        self.shared.lock().flush();
+    }
+
+    /// Returns, once, what a person should hear about although no call failed: a foreign task file that was set
+    /// aside, a damaged journal that a read went round, a lease that could not be renewed.
+    pub fn take_warnings(&self) -> Vec<String> {
+        self.shared.lock().take_warnings()
+    }
+
+    fn run<O: Operation>(&self, request: O) -> Result<O::Reply> {
+        self.execute(&request.into()).map(O::unwrap_reply)
+    }
+
+    fn start_caretaker(&self) -> Option<JoinHandle<()>> {
+        let shared = self.shared.clone();
+        let caretaker = thread::Builder::new().name("taskstore".to_owned()).spawn(move || {
+            let mut connection = shared.lock();
+            while !connection.is_closed {
+                connection.do_due_chores();
+                let idle = connection.next_chore().map_or(Duration::MAX, |due| due.duration_since(Instant::now()));
+                connection = shared.changed.wait_timeout(connection, idle).unwrap_or_else(PoisonError::into_inner).0;
+            }
+        });
+        // Without a thread, the next call does the chores.
+        caretaker.ok()
+    }
+}
+
+macro_rules! operations {
+    ($($(#[$doc:meta])* $method:ident($request:ident) -> $reply:ty $(= .$field:ident)?;)*) => {$(
+        $(#[$doc])*
+        pub fn $method(&self, request: impl Into<request::$request>) -> Result<$reply> {
+            Ok(self.run(request.into())?$(.$field)?)
+        }
+    )*};
+}
+
+/// The operations. Where a request needs only an id or a subject, that text can stand for it.
+impl Store {
+    operations! {
+        /// Creates a task. With an id, a repeat returns the task, and other content is a conflict.
+        create(NewTask) -> Task = .task;
+        /// Creates many tasks and edges, in any order, all or nothing.
+        ///
+        /// ```
+        /// use taskstore::request::{NewTask, Plan};
+        ///
+        /// # let project = tempfile::tempdir()?;
+        /// # let store = taskstore::Store::open(project.path().join(".tasks"))?;
+        /// let planned = store.plan(Plan::new([
+        ///     NewTask::new("Ship it").key("ship").blocked_by(["test"]),
+        ///     NewTask::new("Test it").key("test"),
+        /// ]))?;
+        /// assert_eq!(store.show(&planned.keys["ship"])?.waiting_on, [planned.keys["test"].clone()]);
+        /// # Ok::<(), Box<dyn std::error::Error>>(())
+        /// ```
+        plan(Plan) -> reply::Planned;
+        /// Changes the work fields of an unfinished task.
+        edit(Edit) -> Task = .task;
+        /// Takes a task under a lease: the one named, or else the first that can start.
+        ///
+        /// ```
+        /// use taskstore::ErrorCode;
+        /// use taskstore::request::Claim;
+        ///
+        /// # let project = tempfile::tempdir()?;
+        /// # let store = taskstore::Store::open(project.path().join(".tasks"))?;
+        /// # store.create("Some work")?;
+        /// loop {
+        ///     match store.claim(Claim::new()) {
+        ///         Ok(claimed) => store.complete(&claimed.task.id)?,
+        ///         Err(error) if error.code == ErrorCode::NothingReady => break,
+        ///         Err(error) => return Err(error.into()),
+        ///     };
+        /// }
+        /// # Ok::<(), Box<dyn std::error::Error>>(())
+        /// ```
+        claim(Claim) -> reply::Claimed;
+        /// Returns what this handle holds; else claims this agent's own reclaimable task; else claims the next.
+        resume(Resume) -> reply::Resumed;
+        /// Saves progress on a held task, and renews its lease.
+        checkpoint(Checkpoint) -> Task = .task;
+        /// Renews the lease on a held task.
+        renew(Renew) -> Task = .task;
+        /// Gives a held task back, with its checkpoint and artifacts.
+        release(Release) -> Task = .task;
+        /// Completes a held task, or hands it in for review.
+        complete(Complete) -> reply::Completed;
+        /// Accepts a task in review.
+        approve(Approve) -> reply::Completed;
+        /// Sends a task in review back.
+        reject(Reject) -> Task = .task;
+        /// Marks a held task as failed.
+        fail(Fail) -> Task = .task;
+        /// Makes a failed task pending again.
+        retry(Retry) -> Task = .task;
+        /// Sets a pending or held task aside.
+        pause(Pause) -> Task = .task;
+        /// Makes a paused task pending again.
+        unpause(Unpause) -> Task = .task;
+        /// Gives up an unfinished task.
+        cancel(Cancel) -> reply::Cancelled;
+        /// Makes a completed or cancelled task pending again.
+        reopen(Reopen) -> reply::Reopened;
+        /// Removes a task that nobody holds and nothing refers to, and returns it as it was.
+        delete(Delete) -> Task = .task;
+        /// Reads one task.
+        show(Show) -> Task = .task;
+        /// Lists tasks: by default, the first 50 unfinished ones.
+        list(List) -> reply::TaskList;
+        /// Lists what [`Store::claim`] would hand out, in that order.
+        ready(Ready) -> reply::TaskList;
+        /// Traces what a task waits for, down to the root causes.
+        why(Why) -> reply::Explanation;
+        /// Reads the history of changes, oldest first.
+        log(Log) -> reply::History;
+    }
+
+    /// Sums up the store: counts, who holds what, what is ready, and what needs a person.
+    pub fn status(&self) -> Result<reply::Summary> {
+        self.run(request::Overview::new())
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        let mut connection = self.shared.lock();
+        connection.flush();
+        connection.is_closed = true;
+        drop(connection);
+        self.shared.changed.notify_one();
+        self.caretaker.take().flatten().map(JoinHandle::join);
+    }
+}
+
+impl std::fmt::Debug for Store {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Store").field("caller", &self.caller).finish_non_exhaustive()
+    }
+}
+
+impl Shared {
+    /// A panic, such as one in the caller's clock, drops the instance that it interrupts and harms nothing else.
+    fn lock(&self) -> MutexGuard<'_, Connection> {
+        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+struct Stopwatch(Instant);
+
+impl Timer for Stopwatch {
+    fn elapsed(&self) -> Duration {
+        self.0.elapsed()
+    }
+
+    fn sleep(&self, duration: Duration) {
+        thread::sleep(duration);
+    }
+}

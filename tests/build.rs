@@ -1,0 +1,6 @@
+//! Builds the guests that probe the sandbox.
+
+fn main() {
+    println!("cargo::rerun-if-changed=probe");
+    taskstore_precompile::embed("taskstore-probe", &["probe_files", "probe_network"]);
+}
