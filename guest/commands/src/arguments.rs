@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use serde_json::Value;
 use strum::VariantNames;
@@ -48,7 +48,7 @@ pub struct Options {
     #[arg(long, global = true, env = "TASKSTORE_TOKEN", hide_env_values = true, allow_hyphen_values = true)]
     token: Option<String>,
     /// What you may do [default: operator]
-    #[arg(long, global = true, env = "TASKSTORE_ROLE", hide_env_values = true, value_parser = one_of::<Role>())]
+    #[arg(long, global = true, env = "TASKSTORE_ROLE", hide_env_values = true, value_parser = role_or_empty())]
     role: Option<Role>,
     /// Print one JSON object
     #[arg(long, global = true)]
@@ -74,11 +74,13 @@ impl Options {
     }
 }
 
-fn one_of<T>() -> impl TypedValueParser<Value = T>
-where
-    T: VariantNames + std::str::FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
-{
-    PossibleValuesParser::new(T::VARIANTS).try_map(|word| word.parse())
+fn order() -> impl TypedValueParser<Value = Order> {
+    PossibleValuesParser::new(Order::VARIANTS).try_map(|word| word.parse::<Order>())
+}
+
+fn role_or_empty() -> impl TypedValueParser<Value = Role> {
+    let words = Role::VARIANTS.iter().map(PossibleValue::new).chain([PossibleValue::new("").hide(true)]);
+    PossibleValuesParser::new(words).map(|word| word.parse().unwrap_or_default())
 }
 
 fn json(text: &str) -> serde_json::Result<Value> {
@@ -204,7 +206,7 @@ pub enum Command {
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         search: Option<String>,
         /// How to sort
-        #[arg(long, default_value_t, value_parser = one_of::<Order>())]
+        #[arg(long, default_value_t, value_parser = order())]
         order: Order,
         /// Include finished tasks, and lift the default limit
         #[arg(long)]

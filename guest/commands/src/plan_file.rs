@@ -6,11 +6,10 @@ use std::marker::PhantomData;
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqAccessDeserializer};
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-use serde_json::value::RawValue;
 use taskstore_rules::request::NewTask;
 use taskstore_rules::{Error, Result, limits};
 
@@ -103,22 +102,30 @@ struct JsonEntry(NewTask);
 
 impl<'de> Deserialize<'de> for JsonEntry {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let json = <&RawValue>::deserialize(from)?.get();
-        if !json.starts_with('{') {
-            return Err(de::Error::custom("an entry is not an object"));
+        from.deserialize_map(Fields).map(Self)
+    }
+}
+
+struct Fields;
+
+impl<'de> Visitor<'de> for Fields {
+    type Value = NewTask;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object with a subject")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<NewTask, A::Error> {
+        // A list, not a map, so that a field that is given twice is still noticed.
+        let mut fields = Vec::new();
+        while let Some((name, mut value)) = object.next_entry::<String, Value>()? {
+            if matches!(name.as_str(), "id" | "key" | "parent" | "blockedBy") {
+                numbers_to_text(&mut value);
+            }
+            fields.push((name, value));
         }
-        let cause = match serde_json::from_str(json) {
-            Ok(task) => return Ok(Self(task)),
-            Err(cause) => cause.to_string(),
-        };
-        // Without its line and column, which count from the entry. The outer parser adds the file's.
-        let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
-        let entry = serde_json::from_str(json).ok().filter(|_| !cause.starts_with("duplicate field"));
-        let mut entry: Value = entry.ok_or_else(|| de::Error::custom(cause))?;
-        for field in ["id", "key", "parent", "blockedBy"] {
-            entry.get_mut(field).into_iter().for_each(numbers_to_text);
-        }
-        serde_path_to_error::deserialize(entry).map(Self).map_err(de::Error::custom)
+        let fields = MapDeserializer::<_, serde_json::Error>::new(fields.into_iter());
+        serde_path_to_error::deserialize(fields).map_err(de::Error::custom)
     }
 }
 

@@ -42,7 +42,7 @@ impl Guest for Component {
         cancel(CancelRequest as Cancel) -> Cancelled;
         reopen(ReopenRequest as Reopen) -> Reopened;
         delete(DeleteRequest as Delete) -> Task;
-        list(ListRequest as List) -> TaskList;
+        list_tasks(ListRequest as List) -> TaskList;
         ready(ReadyRequest as Ready) -> TaskList;
         log(LogRequest as Log) -> History;
     }

@@ -52,9 +52,7 @@ pub fn edited(mut task: StoredTask, edit: &Edit) -> Result<StoredTask> {
     if let Some(new) = &edit.parent {
         task.parent = (!new.is_empty()).then(|| TaskId::lookup(new)).transpose()?;
     }
-    if let Some(new) = &edit.extra {
-        task.extra = extra(new)?;
-    }
+    task.extra = edit.extra.as_ref().map(extra).transpose()?.flatten().or(task.extra);
     task.priority = priority(edit.priority.unwrap_or(task.priority))?;
     task.max_attempts = max_attempts(edit.max_attempts.unwrap_or(task.max_attempts))?;
     task.review = edit.review.unwrap_or(task.review);

@@ -4,6 +4,7 @@ use std::mem;
 use std::time::{Duration, Instant};
 
 use cap_std::fs::Dir;
+use taskstore_rules::reply::Summary;
 use taskstore_rules::{Caller, Error, ErrorCode, Reply, Request, Result, request};
 
 use crate::folder::{self, Location};
@@ -49,6 +50,8 @@ impl Connection {
             Err(error) if error.code == ErrorCode::ReadOnly && self.folder.is_none() => {
                 self.location.make().and_then(|()| self.send(caller, request))
             }
+            // The component knows only the name of a folder that it was given.
+            Ok(Reply::Status(summary)) => Ok(Reply::Status(Summary { store: Some(self.name()), ..summary })),
             reply => reply,
         };
         if request.writes() && reply.as_ref().map_or_else(|error| error.code == ErrorCode::Unavailable, |_| true) {
@@ -90,7 +93,11 @@ impl Connection {
 
     fn instantiate(&self) -> wasmtime::Result<Instance> {
         let folder = self.folder.as_ref().map(Dir::try_clone).transpose()?;
-        Instance::new(folder.map(|dir| (dir, self.location.path.display().to_string())), &self.grants)
+        Instance::new(folder.map(|dir| (dir, self.name())), &self.grants)
+    }
+
+    fn name(&self) -> String {
+        self.location.path.display().to_string()
     }
 
     pub fn flush(&mut self) {

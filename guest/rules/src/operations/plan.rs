@@ -20,6 +20,9 @@ impl Transaction<'_> {
         if plan.tasks.len() > limits::PLAN_TASKS {
             return Err(Error::over_limit("plan", limits::PLAN_TASKS, "tasks", "Split it into several plans."));
         }
+        if plan.tasks.iter().map(text_bytes).sum::<usize>() > limits::PLAN_BYTES {
+            return Err(Error::over_limit("plan", limits::PLAN_BYTES, "bytes", "Split it into several plans."));
+        }
         let (ids, keys) = self.name_entries(&plan.tasks)?;
         let mut planned = Planned {
             created: Vec::new(),
@@ -118,6 +121,12 @@ impl Transaction<'_> {
         planned.updated.push(Updated { id, fields: fields.into_iter().map(str::to_owned).collect() });
         Ok(())
     }
+}
+
+fn text_bytes(entry: &NewTask) -> usize {
+    let NewTask { subject, id, key, description, blocked_by, parent, labels, extra, .. } = entry;
+    let texts = [id, key, description, parent].into_iter().flatten().chain(blocked_by).chain(labels).chain([subject]);
+    texts.map(String::len).sum::<usize>() + extra.as_ref().map_or(0, |extra| extra.to_string().len())
 }
 
 fn in_entry(error: Error, index: usize, entry: &NewTask) -> Error {

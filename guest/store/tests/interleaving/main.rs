@@ -1,0 +1,155 @@
+//! The production store on a folder in memory. One writer is frozen before each of its file operations in turn.
+//! Meanwhile a second is killed before each of its own, and a third runs to its end.
+
+mod disk;
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use disk::{Disk, Fate, Process};
+use serde_json::{Value, json};
+use taskstore_rules::request::{Claim, Delete, Edit, List, Log, NewTask, Plan};
+use taskstore_rules::{Caller, Reply, Request, Result};
+
+const WRITERS: [&str; 3] = ["frozen", "killed", "third"];
+
+/// The agent's name is in the log, and so tells whose commit is whose.
+fn execute(process: &Process, agent: &str, request: impl Into<Request>) -> Result<Reply> {
+    let mut store = process.store();
+    let reply = store.execute(&Caller { agent: agent.to_owned(), ..Caller::default() }, &request.into());
+    store.flush();
+    reply
+}
+
+fn undisturbed(disk: &Rc<Disk>, request: impl Into<Request>) -> Value {
+    json!(execute(&Process::new(disk, Fate::Undisturbed), "tester", request).unwrap())
+}
+
+fn task(id: &str) -> NewTask {
+    NewTask::new(id).id(id)
+}
+
+/// Runs the three writers' `requests` under every schedule, and then passes the tasks to `check`.
+fn under_every_schedule(before: &[NewTask], requests: [Request; 3], check: impl Fn(&[Value], &[&str])) {
+    for frozen_at in 0.. {
+        for killed_at in 0.. {
+            let disk = Rc::new(Disk::default());
+            undisturbed(&disk, Plan::new(before.to_vec()));
+            let outcomes = Rc::new(RefCell::new(BTreeMap::new()));
+            let killed = Process::new(&disk, Fate::Killed(killed_at));
+            let (killed_steps, has_frozen) = (killed.steps.clone(), Rc::new(Cell::new(false)));
+            let others = {
+                let (third, has_frozen) = (Process::new(&disk, Fate::Undisturbed), has_frozen.clone());
+                let (outcomes, requests) = (outcomes.clone(), requests.clone());
+                move || {
+                    has_frozen.set(true);
+                    for (writer, process) in [(1, &killed), (2, &third)] {
+                        let outcome = execute(process, WRITERS[writer], requests[writer].clone());
+                        outcomes.borrow_mut().insert(WRITERS[writer], outcome);
+                    }
+                }
+            };
+            let frozen = Process::new(&disk, Fate::Frozen(frozen_at, Box::new(others)));
+            let outcome = execute(&frozen, WRITERS[0], requests[0].clone());
+            if !has_frozen.get() {
+                return assert!(frozen_at > 20, "a write takes many steps");
+            }
+            outcomes.borrow_mut().insert(WRITERS[0], outcome);
+
+            let schedule = format!("frozen at step {frozen_at}, killed at step {killed_at}");
+            committed_writers(&disk.after_power_cut(), &outcomes.borrow(), &schedule);
+            let committed = committed_writers(&disk, &outcomes.borrow(), &schedule);
+            check(&tasks_with_current_files(&disk, &schedule), &committed);
+            if killed_steps.get() <= killed_at {
+                break;
+            }
+        }
+    }
+}
+
+/// Makes one more write, and checks that each writer's commit is in the log as often as that writer was told.
+fn committed_writers(disk: &Rc<Disk>, outcomes: &BTreeMap<&str, Result<Reply>>, schedule: &str) -> Vec<&'static str> {
+    undisturbed(disk, task("last"));
+    let log = undisturbed(disk, Log::new());
+    let is_committed = |writer: &&str| {
+        let commits = log["events"].as_array().unwrap().iter().filter(|event| event["agent"] == *writer).count();
+        let allowed = match &outcomes[writer] {
+            Ok(_) => 1..=1,
+            Err(error) if error.details.may_have_been_made == Some(true) => 0..=1,
+            Err(_) => 0..=0,
+        };
+        assert!(allowed.contains(&commits), "{schedule}: {writer} has {commits} commits after {:?}", outcomes[writer]);
+        let is_fault = outcomes[writer].as_ref().is_err_and(|error| error.code.is_store_fault());
+        assert!(*writer == "killed" || !is_fault, "{schedule}: {writer} was held up: {:?}", outcomes[writer]);
+        commits == 1
+    };
+    WRITERS.into_iter().filter(is_committed).collect()
+}
+
+fn tasks_with_current_files(disk: &Rc<Disk>, schedule: &str) -> Vec<Value> {
+    let parse = |bytes: &[u8]| serde_json::from_slice::<Value>(bytes).unwrap();
+    let mut newest = BTreeMap::new();
+    for (path, bytes) in disk.published.borrow().iter() {
+        assert!(!path.contains("quarantine"), "{schedule}: {path} was taken for foreign");
+        let sequence = parse(bytes)["sequence"].as_u64();
+        assert!(newest.insert(path.clone(), sequence).flatten() <= sequence, "{schedule}: {path} went backwards");
+    }
+    let tasks = undisturbed(disk, List::new())["tasks"].as_array().unwrap().clone();
+    assert_eq!(disk.paths().iter().filter(|path| !path.contains('/')).count(), tasks.len(), "{schedule}");
+    for task in &tasks {
+        let file = parse(&disk.read(&format!("{}.json", task["id"].as_str().unwrap())).unwrap());
+        assert_eq!((&file["version"], &file["subject"]), (&task["version"], &task["subject"]), "{schedule}");
+    }
+    tasks
+}
+
+#[test]
+fn writers_that_start_a_store_together_all_keep_their_tasks() {
+    under_every_schedule(&[], WRITERS.map(|id| task(id).into()), |tasks, committed| {
+        assert_eq!(tasks.len(), committed.len() + 1);
+    });
+}
+
+#[test]
+fn one_claim_wins() {
+    under_every_schedule(&[task("a")], WRITERS.map(|_| Claim::new().id("a").into()), |tasks, committed| {
+        assert_eq!([&tasks[0]["owner"]], committed);
+    });
+}
+
+#[test]
+fn edits_of_one_task_are_all_kept_and_its_file_never_goes_backwards() {
+    let edits = WRITERS.map(|label| Edit::new("a").add_labels([label]).into());
+    under_every_schedule(&[task("a")], edits, |tasks, committed| {
+        assert_eq!(tasks[0]["labels"].as_array().unwrap().len(), committed.len());
+    });
+}
+
+#[test]
+fn edges_that_are_decided_apart_never_close_a_cycle_or_dangle() {
+    let link = |id, blocker| Edit::new(id).add_blockers([blocker]).into();
+    let chain = [task("a"), task("b"), task("c").blocked_by(["b"]), task("d").blocked_by(["c"])];
+    under_every_schedule(&chain, [link("a", "d"), Delete::new("d").into(), link("b", "a")], |_, committed| {
+        assert!(committed == ["frozen"] || !committed.contains(&"frozen"), "{committed:?}");
+    });
+}
+
+#[test]
+fn a_file_follows_its_task_through_deletion_and_creation_anew() {
+    let anew = || NewTask::new("anew").id("a").into();
+    for (first, deletes) in [(Delete::new("a").into(), true), (Edit::new("a").subject("edited").into(), false)] {
+        under_every_schedule(&[task("a")], [first, Delete::new("a").into(), anew()], |tasks, committed| {
+            let did = |writer| usize::from(committed.contains(&writer));
+            assert_eq!(tasks.len(), 2 + did("third") - did("killed") - if deletes { did("frozen") } else { 0 });
+        });
+    }
+}
+
+#[test]
+fn a_commit_in_a_side_file_is_whole_or_absent() {
+    let large = |id| task(id).description("x".repeat(66_000)).into();
+    under_every_schedule(&[], [task("frozen").into(), large("killed"), task("third").into()], |tasks, committed| {
+        assert_eq!(tasks.iter().any(|task| task["description"].is_string()), committed.contains(&"killed"));
+    });
+}

@@ -1,0 +1,62 @@
+//! Host integration tests, against the real component. One binary, because each one links wasmtime.
+
+mod claims;
+mod clones;
+mod command_line;
+mod concurrency;
+mod defining;
+mod discovery;
+mod documents;
+mod journal;
+mod library;
+mod lifecycle;
+mod limits;
+mod model;
+mod plan_files;
+mod plans;
+mod queries;
+mod roles;
+mod sandbox;
+mod settling;
+mod stock_wasmtime;
+mod subtasks;
+mod task_files;
+
+/// What nearly every test uses.
+mod prelude {
+    pub use std::fs;
+
+    pub use serde_json::{Value, json};
+    pub use taskstore::ErrorCode::*;
+    pub use taskstore::request::*;
+    pub use taskstore::{State, Status, Store};
+    pub use taskstore_tests::*;
+
+    pub const NONE: [&str; 0] = [];
+
+    /// A task whose subject is its id.
+    pub fn task(id: &str) -> NewTask {
+        NewTask::new(id).id(id)
+    }
+
+    /// A project with these tasks, made by the operator whose handle comes with it.
+    pub fn project_with(tasks: impl IntoIterator<Item = NewTask>) -> (Project, Store) {
+        let project = Project::new();
+        let operator = project.operator();
+        operator.plan(Plan::new(tasks)).unwrap();
+        operator.flush();
+        (project, operator)
+    }
+
+    /// Claims and completes a task, and returns what that unblocked.
+    #[track_caller]
+    pub fn finish(store: &Store, id: &str) -> Vec<taskstore::TaskId> {
+        store.claim(id).unwrap();
+        store.complete(id).unwrap().unblocked
+    }
+
+    #[track_caller]
+    pub fn state(store: &Store, id: &str) -> State {
+        store.show(id).unwrap().state
+    }
+}

@@ -1,0 +1,99 @@
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::sync::LazyLock;
+use std::{env, fs};
+
+use serde_json::Value;
+
+/// The `taskstore` binary of the same build as the running test.
+pub fn binary() -> PathBuf {
+    let binary = env::current_exe().unwrap().ancestors().nth(2).unwrap().join("taskstore");
+    assert!(binary.exists(), "{} is not built; run `make test`", binary.display());
+    binary
+}
+
+/// `taskstore.wasm`, as the binary writes it, and already in wasmtime's cache.
+pub fn component_file() -> &'static Path {
+    static FILE: LazyLock<PathBuf> = LazyLock::new(|| {
+        let file = binary().with_file_name("taskstore-under-test.wasm");
+        let private = file.with_extension(std::process::id().to_string());
+        run(Command::new(binary()).args(["component", "-o"]).arg(&private)).expect(0);
+        fs::rename(private, &file).unwrap();
+        run(wasmtime(&env::temp_dir()).arg(&file).arg("--version")).expect(0);
+        file
+    });
+    &FILE
+}
+
+/// A command in `folder` that no `TASKSTORE_` variable of the developer's reaches.
+fn isolated(program: impl AsRef<OsStr>, folder: &Path) -> Command {
+    let mut command = Command::new(program);
+    for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("TASKSTORE_")) {
+        command.env_remove(name);
+    }
+    command.current_dir(folder).env("USER", "tester").stdin(Stdio::null());
+    command
+}
+
+/// `wasmtime run`, with the stock command line that `make test` installs.
+pub fn wasmtime(folder: &Path) -> Command {
+    let mut command = isolated(env::var_os("WASMTIME").unwrap_or_else(|| "wasmtime".into()), folder);
+    command.arg("run");
+    command
+}
+
+/// The native binary, in `folder`.
+pub fn native(folder: &Path) -> Command {
+    isolated(binary(), folder)
+}
+
+/// The component under stock wasmtime, on the `.tasks` in `folder`.
+pub fn stock(folder: &Path) -> Command {
+    let mut command = wasmtime(folder);
+    command.args(["--env", "USER", "--dir", ".tasks"]).arg(component_file());
+    command
+}
+
+/// Runs a command to its end.
+#[track_caller]
+pub fn run(command: &mut Command) -> Ran {
+    match command.output() {
+        Ok(output) => output.into(),
+        Err(cause) => panic!("cannot start {command:?}: {cause}; `make test` installs what the tests need"),
+    }
+}
+
+/// What a finished process left.
+#[derive(Debug)]
+pub struct Ran {
+    /// Its exit status, unless a signal ended it.
+    pub status: Option<i32>,
+    /// Its standard output.
+    pub out: String,
+    /// Its standard error.
+    pub err: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { status: output.status.code(), out: text(output.stdout), err: text(output.stderr) }
+    }
+}
+
+impl Ran {
+    /// Insists on an exit status.
+    #[track_caller]
+    pub fn expect(self, status: i32) -> Self {
+        assert_eq!(self.status, Some(status), "{self:?}");
+        self
+    }
+
+    /// Standard output, which must be one JSON object.
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        let value: Option<Value> = serde_json::from_str(&self.out).ok();
+        value.filter(Value::is_object).unwrap_or_else(|| panic!("not one JSON object: {self:?}"))
+    }
+}

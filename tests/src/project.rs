@@ -1,0 +1,116 @@
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value;
+use taskstore::{Builder, Role, Store, Timestamp};
+use tempfile::TempDir;
+
+use crate::{Ran, native, run};
+
+/// A scratch repository. Its library handles share a clock that moves only when told to.
+pub struct Project {
+    _scratch: TempDir,
+    root: PathBuf,
+    seconds: Arc<AtomicU64>,
+}
+
+impl Default for Project {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Project {
+    /// A project with no store yet.
+    pub fn new() -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap().join("project");
+        // Stops discovery from wandering above the scratch folder.
+        fs::create_dir_all(root.join(".git")).unwrap();
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs();
+        Self { _scratch: scratch, root, seconds: Arc::new(now.into()) }
+    }
+
+    /// The project's folder.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The store's folder.
+    pub fn tasks(&self) -> PathBuf {
+        self.root.join(".tasks")
+    }
+
+    /// The store's journal.
+    pub fn journal(&self) -> PathBuf {
+        self.tasks().join(".store/journal-1.jsonl")
+    }
+
+    /// A handle on this project's clock, with a token of its own and no renewals in the background.
+    pub fn builder(&self, agent: &str) -> Builder {
+        let seconds = self.seconds.clone();
+        let clock = move || SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.load(Ordering::SeqCst));
+        Store::builder(self.tasks()).agent(agent).clock(clock).renew_leases(false)
+    }
+
+    /// A new handle with the operator role.
+    pub fn operator(&self) -> Store {
+        self.builder("operator").open().unwrap()
+    }
+
+    /// A new handle with the worker role.
+    pub fn worker(&self, agent: &str) -> Store {
+        self.builder(agent).role(Role::Worker).open().unwrap()
+    }
+
+    /// A new handle with the reviewer role.
+    pub fn reviewer(&self, agent: &str) -> Store {
+        self.builder(agent).role(Role::Reviewer).open().unwrap()
+    }
+
+    /// Moves the clock on.
+    pub fn advance(&self, seconds: u64) {
+        self.seconds.fetch_add(seconds, Ordering::SeqCst);
+    }
+
+    /// The time `seconds` from now.
+    pub fn after(&self, seconds: u32) -> Option<Timestamp> {
+        Some(Timestamp::from_unix_millis(self.seconds.load(Ordering::SeqCst) as i64 * 1_000).plus_seconds(seconds))
+    }
+
+    /// Runs the native binary. `line` is split as a shell would split it.
+    #[track_caller]
+    pub fn cli(&self, line: &str) -> Ran {
+        run(native(&self.root).args(shlex::split(line).unwrap()))
+    }
+
+    /// The JSON of a command that must succeed.
+    #[track_caller]
+    pub fn json(&self, line: &str) -> Value {
+        self.cli(&format!("--json {line}")).expect(0).json()
+    }
+
+    /// A task's file, parsed.
+    #[track_caller]
+    pub fn task_file(&self, id: &str) -> Value {
+        serde_json::from_slice(&fs::read(self.tasks().join(format!("{id}.json"))).unwrap()).unwrap()
+    }
+
+    /// Every file at or below `folder` in the store, with its bytes.
+    pub fn files(&self, folder: &str) -> BTreeMap<PathBuf, Vec<u8>> {
+        let mut files = BTreeMap::new();
+        let mut paths = vec![self.tasks().join(folder)];
+        while let Some(path) = paths.pop() {
+            if path.is_dir() {
+                paths.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
+            } else if path.exists() {
+                files.insert(path.clone(), fs::read(path).unwrap());
+            }
+        }
+        files
+    }
+}
