@@ -58,10 +58,14 @@ fn under_every_schedule(before: &[NewTask], requests: [Request; 3], check: impl 
             outcomes.borrow_mut().insert(WRITERS[0], outcome);
 
             let schedule = format!("frozen at step {frozen_at}, killed at step {killed_at}");
+            let all_survived = killed_steps.get() <= killed_at;
+            if all_survived {
+                tasks_with_current_files(&disk, &schedule);
+            }
             committed_writers(&disk.after_power_cut(), &outcomes.borrow(), &schedule);
             let committed = committed_writers(&disk, &outcomes.borrow(), &schedule);
             check(&tasks_with_current_files(&disk, &schedule), &committed);
-            if killed_steps.get() <= killed_at {
+            if all_survived {
                 break;
             }
         }
