@@ -1,86 +1,20 @@
-//! The grammar. The doc comments here are the help text, and `docs/commands.md` is made from that.
+//! The commands. The doc comments here are the help text, and `docs/commands.md` is made from that.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
+use std::str::FromStr;
 
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Subcommand, ValueEnum};
 use serde_json::Value;
-use strum::VariantNames;
+use strum::{ParseError, VariantNames};
 use taskstore_rules::request::Order;
-use taskstore_rules::{Caller, Origin, Role};
+use taskstore_tools::{Format, ToolSet};
 
-use crate::{Console, Exit};
+use crate::User;
 
-/// A durable task graph for AI agents
-#[derive(Parser)]
-#[command(name = "taskstore", bin_name = "taskstore", version)]
-pub struct CommandLine<C: Subcommand> {
-    /// The store and the caller
-    #[command(flatten)]
-    pub options: Options,
-    /// What to do
-    #[command(subcommand)]
-    pub command: C,
-}
-
-impl<C: Subcommand> CommandLine<C> {
-    /// Reads the arguments, the program's name first. Prints help or a usage error instead where that is due.
-    pub fn read(arguments: Vec<OsString>, console: &mut Console<'_>) -> Result<Self, Exit> {
-        console.json = arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
-        let parsed = Self::try_parse_from(arguments).map_err(|error| console.usage(&error))?;
-        console.json = parsed.options.json;
-        Ok(parsed)
-    }
-}
-
-/// Options that every command takes.
-#[derive(Args)]
-#[command(about = None, long_about = None, next_help_heading = "Global options")]
-pub struct Options {
-    /// The store's folder [default: the nearest .tasks]
-    #[arg(long, global = true, env = "TASKSTORE_DIR", hide_env_values = true, value_name = "PATH")]
-    dir: Option<OsString>,
-    /// Your name in the store [default: your user name]
-    #[arg(long, global = true, env = "TASKSTORE_AGENT", hide_env_values = true, value_name = "NAME")]
-    agent: Option<String>,
-    /// The secret that proves your claims [default: claim makes one]
-    #[arg(long, global = true, env = "TASKSTORE_TOKEN", hide_env_values = true, allow_hyphen_values = true)]
-    token: Option<String>,
-    /// What you may do [default: operator]
-    #[arg(long, global = true, env = "TASKSTORE_ROLE", hide_env_values = true, value_parser = role_or_empty())]
-    role: Option<Role>,
-    /// Print one JSON object
-    #[arg(long, global = true)]
-    json: bool,
-}
-
-impl Options {
-    /// The store's folder, if one was named. Here and below, an empty value counts as none.
-    pub fn dir(&self) -> Option<PathBuf> {
-        self.dir.as_ref().filter(|dir| !dir.is_empty()).map(PathBuf::from)
-    }
-
-    /// The caller that these options describe.
-    pub fn caller(&self, user_name: Option<String>, origin: Option<Origin>) -> Caller {
-        let agent = [self.agent.clone(), user_name].into_iter().flatten().find(|name| !name.is_empty());
-        Caller {
-            agent: agent.unwrap_or_else(|| "anonymous".to_owned()),
-            token: self.token.clone().filter(|token| !token.is_empty()),
-            role: self.role.unwrap_or_default(),
-            origin,
-            shared: false,
-        }
-    }
-}
-
-fn order() -> impl TypedValueParser<Value = Order> {
-    PossibleValuesParser::new(Order::VARIANTS).try_map(|word| word.parse::<Order>())
-}
-
-fn role_or_empty() -> impl TypedValueParser<Value = Role> {
-    let words = Role::VARIANTS.iter().map(PossibleValue::new).chain([PossibleValue::new("").hide(true)]);
-    PossibleValuesParser::new(words).map(|word| word.parse().unwrap_or_default())
+fn one_of<T: VariantNames + FromStr<Err = ParseError> + Clone + Send + Sync + 'static>()
+-> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(T::VARIANTS).try_map(|word| word.parse::<T>())
 }
 
 fn json(text: &str) -> serde_json::Result<Value> {
@@ -206,7 +140,7 @@ pub enum Command {
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         search: Option<String>,
         /// How to sort
-        #[arg(long, default_value_t, value_parser = order())]
+        #[arg(long, default_value_t, value_parser = one_of::<Order>())]
         order: Order,
         /// Include finished tasks, and lift the default limit
         #[arg(long)]
@@ -232,7 +166,11 @@ pub enum Command {
     /// Show progress, who holds what, and what needs a person
     Status,
     /// Print a short briefing for the start of an agent's conversation
-    Brief,
+    Brief {
+        /// Wrap it in the JSON that this harness wants from a hook
+        #[arg(long, value_name = "HARNESS")]
+        hook: Option<Hook>,
+    },
     /// Show who changed what, oldest first
     Log {
         /// Only this task
@@ -386,7 +324,53 @@ pub enum Command {
         #[command(flatten)]
         target: Target,
     },
+    /// Print the definitions of the tools for models, as JSON
+    Tools {
+        /// Whose API they are for
+        #[arg(long, default_value_t, value_parser = one_of::<Format>())]
+        format: Format,
+        #[command(flatten)]
+        choice: ToolChoice,
+    },
+    /// Call a tool as a model would, and print what the model would see
+    Call {
+        /// The tool, from either set
+        tool: String,
+        /// Its arguments, or - for standard input
+        #[arg(default_value = "{}", value_name = "JSON")]
+        arguments: String,
+    },
+}
+
+impl Command {
+    /// Who uses this command.
+    pub fn user(&self) -> User {
+        if matches!(self, Self::Tools { .. } | Self::Call { .. }) { User::Model } else { User::Person }
+    }
+}
+
+/// A harness whose hooks must print JSON.
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Hook {
+    Cursor,
+    Gemini,
+}
+
+/// Which tools to offer.
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub struct ToolChoice {
+    /// Offer create_task and its five companions instead
+    #[arg(long)]
+    classic: bool,
+}
+
+impl ToolChoice {
+    /// The chosen set.
+    pub fn set(&self) -> ToolSet {
+        if self.classic { ToolSet::Classic } else { ToolSet::Standard }
+    }
 }
 
 /// The longest lease, because nothing stays running to renew a command's claim.
-const UNATTENDED_LEASE: u32 = *taskstore_rules::limits::LEASE_SECONDS.end();
+pub const UNATTENDED_LEASE: u32 = *taskstore_rules::limits::LEASE_SECONDS.end();

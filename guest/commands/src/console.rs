@@ -23,6 +23,16 @@ pub enum Exit {
     Fault = 4,
 }
 
+impl From<ErrorCode> for Exit {
+    fn from(code: ErrorCode) -> Self {
+        match code {
+            ErrorCode::NothingReady => Self::NothingReady,
+            code if code.is_store_fault() => Self::Fault,
+            _ => Self::Refused,
+        }
+    }
+}
+
 /// Standard output and standard error.
 pub struct Console<'a> {
     out: Stream<'a>,
@@ -67,13 +77,17 @@ impl<'a> Console<'a> {
         self.check(written)
     }
 
-    /// Reports what a command of the host's own has done: `value` with `--json`, and otherwise `message`.
-    pub fn done(&mut self, value: &impl Serialize, message: &str) -> Exit {
-        self.answer(value, |text| text.paragraph(message)).err().unwrap_or(Exit::Done)
+    /// Reports what a command of the host's own has done: `value` with `--json`, and otherwise `lines`.
+    pub fn done(&mut self, value: &impl Serialize, lines: &[String]) -> Exit {
+        self.answer(value, |text| lines.iter().for_each(|line| text.paragraph(line))).err().unwrap_or(Exit::Done)
     }
 
     pub(crate) fn json_line(&mut self, value: &impl Serialize) -> Result<(), Exit> {
-        let written = self.out.write(&(serde_json::to_string(value).expect("a reply always serializes") + "\n"));
+        self.json_text(&serde_json::to_string(value).expect("a reply always serializes"))
+    }
+
+    pub(crate) fn json_text(&mut self, json: &str) -> Result<(), Exit> {
+        let written = self.out.write(&format!("{json}\n"));
         self.check(written)
     }
 
@@ -95,11 +109,7 @@ impl<'a> Console<'a> {
         } else {
             self.complain(|text| text.error(error));
         }
-        match error.code {
-            ErrorCode::NothingReady => Exit::NothingReady,
-            code if code.is_store_fault() => Exit::Fault,
-            _ => Exit::Refused,
-        }
+        error.code.into()
     }
 
     /// Prints a warning on standard error.

@@ -5,11 +5,14 @@
 mod arguments;
 mod brief;
 mod console;
+mod input;
+mod options;
 mod plan_file;
 mod render;
 mod session;
 mod translate;
 
-pub use arguments::{Command, CommandLine, Options};
+pub use arguments::{Command, ToolChoice};
 pub use console::{Console, Exit};
+pub use options::{CommandLine, Options, User};
 pub use session::{Host, run};

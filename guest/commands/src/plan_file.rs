@@ -1,45 +1,42 @@
 //! Reads a plan: `{"tasks": [...]}` or the bare list, as JSON or YAML.
 
 use std::fmt;
-use std::io::{self, Read};
 use std::marker::PhantomData;
 use std::path::Path;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqAccessDeserializer};
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use taskstore_rules::request::NewTask;
 use taskstore_rules::{Error, Result, limits};
+use taskstore_tools::loosen_task_field;
 
-pub fn read(path: &Path, source: io::Result<impl Read>) -> Result<Vec<NewTask>> {
-    let name = if path == Path::new("-") { "standard input".into() } else { path.to_string_lossy() };
-    let unreadable = |cause| {
-        Error::invalid("file", format!("Cannot read {name}: {cause}."), "Name a readable file in UTF-8 or UTF-16.")
-    };
-    let mut bytes = Vec::new();
-    source.and_then(|source| source.take(limits::PLAN_BYTES as u64 + 1).read_to_end(&mut bytes)).map_err(unreadable)?;
-    if bytes.len() > limits::PLAN_BYTES {
-        return Err(Error::over_limit("plan", limits::PLAN_BYTES, "bytes", "Split it into several plans."));
-    }
-    let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes.as_slice());
-    let text = io::read_to_string(decoder).map_err(unreadable)?;
-    drop(bytes);
+use crate::input;
+
+pub fn read(path: &Path) -> Result<Vec<NewTask>> {
+    let (name, text) = (input::name(path), input::read(path)?);
+    let text = without_fence(&text);
 
     // YAML would read broken JSON too, but not always as its author meant it.
     let is_yaml = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml"));
     let tasks = if text.trim().is_empty() {
         Err("it is empty".to_owned())
     } else if !is_yaml && text.trim_start().starts_with(['{', '[']) {
-        from_json(&text)
+        from_json(text)
     } else {
-        from_yaml(&text)
+        from_yaml(text)
     };
     tasks.map_err(|cause| {
         let hint = r#"A plan is a list of tasks such as {"id": "b", "subject": "…", "blockedBy": ["a"]}."#;
         Error::invalid("file", format!("The plan in {name} is not valid: {cause}."), hint)
     })
+}
+
+/// A model's answer often comes in a Markdown code fence. The line break after it stays, so lines keep their numbers.
+fn without_fence(text: &str) -> &str {
+    let inside = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+    inside.map_or(text, |inside| inside.trim_start_matches(|it: char| it.is_ascii_alphabetic()))
 }
 
 fn from_json(text: &str) -> Result<Vec<NewTask>, String> {
@@ -60,6 +57,7 @@ fn from_yaml(text: &str) -> Result<Vec<NewTask>, String> {
             enforce_alias_anchor_ratio: false,
         },
         leading_zero_numbers_as_strings: true,
+        coerce_quoted_scalars: true,
         strict_booleans: true,
         with_snippet: false,
     };
@@ -97,7 +95,7 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for EitherShape<T> {
     }
 }
 
-/// An entry whose ids may be whole numbers. YAML needs no such care: its scalars can be read as they are written.
+/// An entry whose values are read as loosely as a tool's. YAML needs no such care: its scalars have no fixed type.
 struct JsonEntry(NewTask);
 
 impl<'de> Deserialize<'de> for JsonEntry {
@@ -118,21 +116,11 @@ impl<'de> Visitor<'de> for Fields {
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<NewTask, A::Error> {
         // A list, not a map, so that a field that is given twice is still noticed.
         let mut fields = Vec::new();
-        while let Some((name, mut value)) = object.next_entry::<String, Value>()? {
-            if matches!(name.as_str(), "id" | "key" | "parent" | "blockedBy") {
-                numbers_to_text(&mut value);
-            }
-            fields.push((name, value));
+        while let Some((name, value)) = object.next_entry::<String, Value>()? {
+            let value = loosen_task_field(&name, value);
+            fields.push((name, value.map_err(|error| de::Error::custom(error.message.trim_end_matches('.')))?));
         }
         let fields = MapDeserializer::<_, serde_json::Error>::new(fields.into_iter());
         serde_path_to_error::deserialize(fields).map_err(de::Error::custom)
-    }
-}
-
-fn numbers_to_text(value: &mut Value) {
-    match value {
-        Value::Number(number) if number.is_u64() => *value = Value::String(number.to_string()),
-        Value::Array(items) => items.iter_mut().for_each(numbers_to_text),
-        _ => {}
     }
 }

@@ -1,33 +1,26 @@
 //! One command, from its request to its exit status.
 
-use std::io::{self, Read};
-use std::path::Path;
 use std::time::Duration;
 
-use taskstore_rules::request::{self, List, Overview};
-use taskstore_rules::{Caller, Operation, Reply, Request, Result, waiting};
+use serde_json::json;
+use taskstore_rules::{Request, Result, request, waiting};
+use taskstore_tools::{self as tools, Backend, ToolSet};
 
+use crate::arguments::{Hook, UNATTENDED_LEASE};
+use crate::render::Text;
 use crate::translate::{Job, translate};
 use crate::{Command, Console, Exit, brief};
 
-/// What a command needs from outside.
-pub trait Host {
-    /// Who is calling.
-    fn caller(&self) -> &Caller;
-
+/// What a command needs from outside, besides the store.
+pub trait Host: Backend {
     /// The words that start another command on this same store.
     fn program(&self) -> Vec<String>;
 
-    /// Opens a file that a command names; `-` is standard input.
-    fn open(&self, path: &Path) -> io::Result<Box<dyn Read>> {
-        Ok(if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(std::fs::File::open(path)?) })
-    }
+    /// Refreshes the task files.
+    fn flush(&mut self);
 
-    /// Sends a request to the store.
-    fn execute(&mut self, request: &Request) -> Result<Reply>;
-
-    /// Refreshes the task files, and returns the store's warnings.
-    fn flush(&mut self) -> Vec<String>;
+    /// The store's warnings since the last time.
+    fn take_warnings(&mut self) -> Vec<String>;
 
     /// Blocks for `duration`.
     fn sleep(&self, duration: Duration);
@@ -35,13 +28,23 @@ pub trait Host {
 
 /// Carries out `command`, and prints the outcome.
 pub fn run(command: Command, host: &mut impl Host, console: &mut Console<'_>) -> Exit {
-    let outcome = translate(command, host).and_then(|job| match job {
+    let outcome = translate(command).and_then(|job| match job {
         Job::Once(request) => once(&request, host, console),
         Job::Follow(query) => follow(query, host, console),
-        Job::Brief => brief(host, console),
+        Job::Brief(hook) => brief(hook, host, console),
+        Job::Tools(set, format) => {
+            let definitions = tools::definitions(set, format, host.caller().role);
+            let pretty = |text: &mut Text| text.verbatim(&format!("{:#}\n", json!(definitions)));
+            Ok(console.answer(&json!({ "tools": definitions }), pretty).err().unwrap_or(Exit::Done))
+        }
+        Job::Call { tool, arguments } => {
+            let answer = tools::call(ToolSet::BOTH, &tool, &arguments, Some(UNATTENDED_LEASE), host);
+            Ok(console.json_text(&answer.text).err().unwrap_or(answer.error.map_or(Exit::Done, Exit::from)))
+        }
     });
     let exit = outcome.unwrap_or_else(|error| console.fail(&error));
-    host.flush().iter().for_each(|warning| console.warn(warning));
+    host.flush();
+    host.take_warnings().iter().for_each(|warning| console.warn(warning));
     exit
 }
 
@@ -55,11 +58,11 @@ fn once(request: &Request, host: &mut impl Host, console: &mut Console<'_>) -> R
 fn follow(mut query: request::Log, host: &mut impl Host, console: &mut Console<'_>) -> Result<Exit> {
     let mut warned = Vec::new();
     loop {
-        let history = ask(host, query.clone())?;
+        let history = host.ask(query.clone())?;
         if let Err(exit) = history.events.iter().try_for_each(|event| console.json_line(event)) {
             return Ok(exit);
         }
-        for warning in host.flush() {
+        for warning in host.take_warnings() {
             if !warned.contains(&warning) {
                 console.warn(&warning);
                 warned.push(warning);
@@ -70,13 +73,15 @@ fn follow(mut query: request::Log, host: &mut impl Host, console: &mut Console<'
     }
 }
 
-fn brief(host: &mut impl Host, console: &mut Console<'_>) -> Result<Exit> {
-    let own = List::new().owner(&host.caller().agent);
-    let brief = brief::write(&ask(host, own)?, &ask(host, Overview::new())?);
-    let printed = console.answer(&serde_json::json!({ "brief": brief }), |text| text.verbatim(&brief));
+fn brief(hook: Option<Hook>, host: &mut impl Host, console: &mut Console<'_>) -> Result<Exit> {
+    let brief = brief::write(host)?;
+    let printed = match hook {
+        None => console.answer(&json!({ "brief": brief }), |text| text.verbatim(&brief)),
+        Some(_) if brief.is_empty() => Ok(()),
+        Some(Hook::Cursor) => console.json_line(&json!({ "additional_context": brief })),
+        Some(Hook::Gemini) => console.json_line(
+            &json!({ "hookSpecificOutput": { "hookEventName": "SessionStart", "additionalContext": brief } }),
+        ),
+    };
     Ok(printed.err().unwrap_or(Exit::Done))
-}
-
-fn ask<O: Operation>(host: &mut impl Host, request: O) -> Result<O::Reply> {
-    host.execute(&request.into()).map(O::unwrap_reply)
 }

@@ -2,20 +2,28 @@
 
 use taskstore_rules::request::{self, NewTask};
 use taskstore_rules::{Request, Result};
+use taskstore_tools::{Format, ToolSet};
 
-use crate::arguments::{Command, Page, Target, Work};
-use crate::{Host, plan_file};
+use crate::arguments::{Command, Hook, Page, Target, Work};
+use crate::{input, plan_file};
 
 /// What a command asks of the store.
 pub enum Job {
     Once(Request),
     Follow(request::Log),
-    Brief,
+    Brief(Option<Hook>),
+    Tools(ToolSet, Format),
+    Call { tool: String, arguments: String },
 }
 
-pub fn translate(command: Command, host: &impl Host) -> Result<Job> {
+pub fn translate(command: Command) -> Result<Job> {
     let request = match command {
-        Command::Brief => return Ok(Job::Brief),
+        Command::Brief { hook } => return Ok(Job::Brief(hook)),
+        Command::Tools { format, choice } => return Ok(Job::Tools(choice.set(), format)),
+        Command::Call { tool, arguments } => {
+            let arguments = if arguments == "-" { input::read("-".as_ref())? } else { arguments };
+            return Ok(Job::Call { tool, arguments });
+        }
         Command::Log { id, limit, after, follow: true } => return Ok(Job::Follow(request::Log { id, after, limit })),
         Command::Log { id, limit, after, follow: false } => request::Log { id, after, limit }.into(),
         Command::Create { subject, id, blocked_by, label: labels, work } => {
@@ -25,7 +33,7 @@ pub fn translate(command: Command, host: &impl Host) -> Result<Job> {
                 .into()
         }
         Command::Plan { file, update, dry_run } => {
-            request::Plan { tasks: plan_file::read(&file, host.open(&file))?, update, dry_run }.into()
+            request::Plan { tasks: plan_file::read(&file)?, update, dry_run }.into()
         }
         Command::Edit { target, subject, add_blocker, remove_blocker, add_label, remove_label, work, no_review } => {
             request::Edit {

@@ -6,6 +6,7 @@ use std::{env, io};
 use taskstore_commands::{Command, CommandLine, Console, Exit, Host};
 use taskstore_rules::{Caller, Error, Reply, Request, Result};
 use taskstore_store::Machine;
+use taskstore_tools::Backend;
 
 use crate::Component;
 use crate::instance::Instance;
@@ -35,7 +36,7 @@ fn run(console: &mut Console<'_>) -> Exit {
     }
     let component = env::args().next().unwrap_or_default();
     let program = ["wasmtime", "run", "--dir", folder.name().unwrap_or_default(), &component].map(str::to_owned).into();
-    let caller = options.caller(env::var("USER").ok(), None);
+    let caller = options.caller(command.user(), env::var("USER").ok());
     taskstore_commands::run(command, &mut Stock { instance: Instance::on(folder), caller, program }, console)
 }
 
@@ -45,20 +46,25 @@ struct Stock {
     program: Vec<String>,
 }
 
-impl Host for Stock {
+impl Backend for Stock {
     fn caller(&self) -> &Caller {
         &self.caller
-    }
-
-    fn program(&self) -> Vec<String> {
-        self.program.clone()
     }
 
     fn execute(&mut self, request: &Request) -> Result<Reply> {
         self.instance.execute(&self.caller, request)
     }
+}
 
-    fn flush(&mut self) -> Vec<String> {
+impl Host for Stock {
+    fn program(&self) -> Vec<String> {
+        self.program.clone()
+    }
+
+    /// The instance has done that before each reply.
+    fn flush(&mut self) {}
+
+    fn take_warnings(&mut self) -> Vec<String> {
         self.instance.take_warnings()
     }
 

@@ -5,6 +5,7 @@ mod command_line;
 mod instance;
 mod lift;
 mod lower;
+mod tools;
 mod typed;
 mod wasi;
 

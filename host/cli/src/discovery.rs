@@ -43,6 +43,11 @@ pub fn origin() -> Origin {
     }
 }
 
+/// The top of the working tree that the current folder is in, or else that folder.
+pub fn workspace() -> Option<PathBuf> {
+    origin().workspace.map(PathBuf::from)
+}
+
 pub fn user_name() -> Option<String> {
     ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(|name| env::var(name).ok())
 }

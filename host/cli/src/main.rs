@@ -2,19 +2,39 @@
 
 mod discovery;
 mod git;
+mod mcp;
 mod native;
+mod setup;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs, io};
 
 use taskstore::Error;
-use taskstore_commands::{Command, CommandLine, Console, Exit};
+use taskstore_commands::{Command, CommandLine, Console, Exit, Host, ToolChoice};
+
+use crate::native::Native;
 
 #[derive(clap::Subcommand)]
 enum NativeCommand {
     #[command(flatten)]
     Task(Box<Command>),
+    /// Serve the tools over MCP, on standard input and output
+    Mcp {
+        #[command(flatten)]
+        choice: ToolChoice,
+        /// How long its claims outlast it if it is killed, from 30 to 3600
+        #[arg(long, value_name = "SECONDS", default_value_t = 300)]
+        lease: u32,
+    },
+    /// Register the MCP server and the brief with a harness, in this project
+    Setup {
+        /// The harness
+        harness: setup::Harness,
+        /// Show what would be added, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// Write taskstore.wasm, for other hosts to load
     Component {
         /// Where to write it
@@ -35,8 +55,16 @@ fn run(console: &mut Console<'_>) -> Exit {
     };
     let outcome = match command {
         NativeCommand::Task(command) => {
-            native::Native::open(&options).map(|mut host| taskstore_commands::run(*command, &mut host, console))
+            Native::open(&options, command.user()).map(|mut host| taskstore_commands::run(*command, &mut host, console))
         }
+        NativeCommand::Mcp { choice, lease } => {
+            Native::open_shared(&options).and_then(|host| mcp::serve(host, choice.set(), lease)).map(|mut host| {
+                host.flush();
+                host.take_warnings().iter().for_each(|warning| console.warn(warning));
+                Exit::Done
+            })
+        }
+        NativeCommand::Setup { harness, dry_run } => setup::run(harness, options.dir(), dry_run, console),
         NativeCommand::Component { output } => write_component(&output, console),
     };
     outcome.unwrap_or_else(|error| console.fail(&error))
@@ -51,5 +79,5 @@ fn write_component(output: &Path, console: &mut Console<'_>) -> taskstore::Resul
             "Name a file in a folder that you can write.",
         )
     })?;
-    Ok(console.done(&serde_json::json!({ "path": path, "bytes": bytes }), &format!("Wrote {path}.")))
+    Ok(console.done(&serde_json::json!({ "path": path, "bytes": bytes }), &[format!("Wrote {path}.")]))
 }

@@ -25,6 +25,7 @@ use crate::sandbox::Grants;
 pub struct Builder {
     location: Location,
     caller: Caller,
+    tool_role: Role,
     makes_token: bool,
     renews_leases: bool,
     grants: Grants,
@@ -35,6 +36,7 @@ impl Builder {
         Self {
             location: Location { path: path.to_owned(), workspace: None },
             caller: Caller { agent: "anonymous".to_owned(), ..Caller::default() },
+            tool_role: Role::Worker,
             makes_token: true,
             renews_leases: true,
             grants: Grants::default(),
@@ -54,9 +56,9 @@ impl Builder {
         self
     }
 
-    /// What this handle may do. The default is [`Role::Operator`].
+    /// What this handle may do. The default is [`Role::Operator`], and [`Role::Worker`] for [`Store::call`].
     pub fn role(mut self, role: Role) -> Self {
-        self.caller.role = role;
+        (self.caller.role, self.tool_role) = (role, role);
         self
     }
 
@@ -74,7 +76,7 @@ impl Builder {
 
     /// Sets the whole identity at once. If it has no token, none is made here: each claim returns a new one.
     pub fn caller(self, caller: Caller) -> Self {
-        Self { caller, makes_token: false, ..self }
+        Self { tool_role: caller.role, caller, makes_token: false, ..self }
     }
 
     /// Whether the handle renews its leases for as long as it is open. It does by default.
@@ -134,6 +136,6 @@ impl Builder {
         // The folder may be opened later, when the process has moved.
         self.location.path = std::path::absolute(&self.location.path).map_err(|cause| failed(&cause))?;
         let renews_for = self.renews_leases.then(|| self.caller.clone());
-        Ok(Store::new(self.caller, Connection::open(self.location, self.grants, renews_for)?))
+        Ok(Store::new(self.caller, self.tool_role, Connection::open(self.location, self.grants, renews_for)?))
     }
 }

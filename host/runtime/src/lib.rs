@@ -39,6 +39,7 @@ pub use taskstore_rules::{
     Caller, Details, Error, ErrorCode, Operation, Origin, Reply, Request, Result, Role, State, Status, StoredTask,
     Task, TaskId, Timestamp, limits, reply, request,
 };
+pub use taskstore_tools as tools;
 
 /// `taskstore.wasm`: the component that a [`Store`] runs, for loading in any other host.
 pub static COMPONENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/taskstore_component.wasm"));

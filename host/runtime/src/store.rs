@@ -4,7 +4,8 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use taskstore_rules::waiting::{self, Timer};
-use taskstore_rules::{Caller, Operation, Reply, Request, Result, Task, reply, request};
+use taskstore_rules::{Caller, Operation, Reply, Request, Result, Role, Task, reply, request};
+use taskstore_tools::{self as tools, Answer, Backend, Format, ToolSet};
 
 use crate::Builder;
 use crate::connection::Connection;
@@ -17,6 +18,7 @@ use crate::connection::Connection;
 /// leaves its leases to run out.
 pub struct Store {
     caller: Caller,
+    tool_role: Role,
     shared: Arc<Shared>,
     caretaker: OnceLock<Option<JoinHandle<()>>>,
 }
@@ -38,9 +40,9 @@ impl Store {
         Self::builder(folder).open()
     }
 
-    pub(crate) fn new(caller: Caller, connection: Connection) -> Self {
+    pub(crate) fn new(caller: Caller, tool_role: Role, connection: Connection) -> Self {
         let shared = Shared { connection: Mutex::new(connection), changed: Condvar::new() };
-        Self { caller, shared: Arc::new(shared), caretaker: OnceLock::new() }
+        Self { caller, tool_role, shared: Arc::new(shared), caretaker: OnceLock::new() }
     }
 
     /// The identity that this handle acts under.
@@ -50,18 +52,47 @@ impl Store {
 
     /// Runs any request, for programs that pass requests on.
     pub fn execute(&self, request: &Request) -> Result<Reply> {
+        self.execute_as(&self.caller, request)
+    }
+
+    /// Runs any request for another caller. Only leases under this handle's own name and token are renewed.
+    pub fn execute_as(&self, caller: &Caller, request: &Request) -> Result<Reply> {
         waiting::patiently(request, &Stopwatch(Instant::now()), |request| {
             let mut connection = self.shared.lock();
             // A busy caller can keep the lock from the background thread, so it lends a hand.
             connection.do_due_chores();
             let before = connection.next_chore();
-            let reply = connection.execute(&self.caller, request);
+            let reply = connection.execute(caller, request);
             if connection.next_chore() != before {
                 self.caretaker.get_or_init(|| self.start_caretaker());
                 self.shared.changed.notify_one();
             }
             reply
         })
+    }
+
+    /// The definitions of the standard tools, to send to a model's API. [`tools::definitions`] has the classic ones.
+    pub fn tools(&self, format: Format) -> Vec<serde_json::Value> {
+        tools::definitions(ToolSet::Standard, format, self.tool_role)
+    }
+
+    /// Calls a tool of either set with the JSON `arguments` as the model wrote them. Unless this handle was given a
+    /// role, tools act as a worker.
+    ///
+    /// ```
+    /// use taskstore::tools::Format;
+    ///
+    /// # let project = tempfile::tempdir()?;
+    /// # let store = taskstore::Store::open(project.path().join(".tasks"))?;
+    /// assert_eq!(store.tools(Format::Anthropic)[0]["name"], "task_create");
+    /// let answer = store.call("task_create", r#"{"subject": "Write the guide"}"#);
+    /// assert_eq!(answer.error, None);
+    /// println!("for the model: {}", answer.text);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn call(&self, name: &str, arguments: &str) -> Answer {
+        let mut model = Model { store: self, caller: Caller { role: self.tool_role, ..self.caller.clone() } };
+        tools::call(ToolSet::BOTH, name, arguments, None, &mut model)
     }
 
     /// Refreshes the task files now. Changes are durable without this.
@@ -211,6 +242,21 @@ impl Shared {
     /// A panic, such as one in the caller's clock, drops the instance that it interrupts and harms nothing else.
     fn lock(&self) -> MutexGuard<'_, Connection> {
         self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+struct Model<'a> {
+    store: &'a Store,
+    caller: Caller,
+}
+
+impl Backend for Model<'_> {
+    fn caller(&self) -> &Caller {
+        &self.caller
+    }
+
+    fn execute(&mut self, request: &Request) -> Result<Reply> {
+        self.store.execute_as(&self.caller, request)
     }
 }
 

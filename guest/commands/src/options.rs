@@ -1,0 +1,92 @@
+//! The options that all commands take: which store, and who is calling.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use strum::VariantNames;
+use taskstore_rules::{Caller, Role};
+
+use crate::{Console, Exit};
+
+/// A durable task graph for AI agents
+#[derive(Parser)]
+#[command(name = "taskstore", bin_name = "taskstore", version)]
+pub struct CommandLine<C: Subcommand> {
+    /// The store and the caller
+    #[command(flatten)]
+    pub options: Options,
+    /// What to do
+    #[command(subcommand)]
+    pub command: C,
+}
+
+impl<C: Subcommand> CommandLine<C> {
+    /// Reads the arguments, the program's name first. Prints help or a usage error instead where that is due.
+    pub fn read(arguments: Vec<OsString>, console: &mut Console<'_>) -> Result<Self, Exit> {
+        console.json = arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
+        let parsed = Self::try_parse_from(arguments).map_err(|error| console.usage(&error))?;
+        console.json = parsed.options.json;
+        Ok(parsed)
+    }
+}
+
+/// Options that every command takes.
+#[derive(Args)]
+#[command(about = None, long_about = None, next_help_heading = "Global options")]
+pub struct Options {
+    /// The store's folder [default: the nearest .tasks]
+    #[arg(long, global = true, env = "TASKSTORE_DIR", hide_env_values = true, value_name = "PATH")]
+    dir: Option<OsString>,
+    /// Your name in the store [default: your user name]
+    #[arg(long, global = true, env = "TASKSTORE_AGENT", hide_env_values = true, value_name = "NAME")]
+    agent: Option<String>,
+    /// The secret that proves your claims [default: claim makes one]
+    #[arg(long, global = true, env = "TASKSTORE_TOKEN", hide_env_values = true, allow_hyphen_values = true)]
+    token: Option<String>,
+    /// What you may do [default: operator; for tools, worker]
+    #[arg(long, global = true, env = "TASKSTORE_ROLE", hide_env_values = true, value_parser = role_or_empty())]
+    role: Option<String>,
+    /// Print one JSON object
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+impl Options {
+    /// The store's folder, if one was named. Here and below, an empty value counts as none.
+    pub fn dir(&self) -> Option<PathBuf> {
+        self.dir.as_ref().filter(|dir| !dir.is_empty()).map(PathBuf::from)
+    }
+
+    /// The caller that these options describe.
+    pub fn caller(&self, user: User, user_name: Option<String>) -> Caller {
+        let given = |value: Option<&String>| value.filter(|value| !value.is_empty()).cloned();
+        let role = self.role.as_ref().and_then(|role| role.parse().ok());
+        let user_name = given(user_name.as_ref()).unwrap_or_else(|| "anonymous".to_owned());
+        let (role, default_name) = match user {
+            User::Person => (role.unwrap_or(Role::Operator), user_name),
+            User::Model => (role.unwrap_or(Role::Worker), model_name(&user_name, role.unwrap_or(Role::Worker))),
+        };
+        let agent = given(self.agent.as_ref()).unwrap_or(default_name);
+        Caller { agent, token: given(self.token.as_ref()), role, origin: None, shared: false }
+    }
+}
+
+/// Who is behind a command, which decides its default name and role.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum User {
+    /// Someone at a shell, or their script.
+    Person,
+    /// A model, through tools.
+    Model,
+}
+
+/// A model's default name differs from its user's, or what the user created would count as the model's own.
+pub fn model_name(user_name: &str, role: Role) -> String {
+    format!("{user_name}-{role}")
+}
+
+fn role_or_empty() -> impl TypedValueParser<Value = String> {
+    PossibleValuesParser::new(Role::VARIANTS.iter().map(PossibleValue::new).chain([PossibleValue::new("").hide(true)]))
+}
