@@ -245,7 +245,7 @@ fn a_shared_identity_is_never_told_that_it_holds_anothers_task() {
 
 #[test]
 fn a_waiting_claim_takes_a_task_once_it_is_unblocked_and_otherwise_gives_up() {
-    let (project, store) = project_with([task("a"), task("b").blocked_by(["a"])]);
+    let (_project, store) = project_with([task("a"), task("b").blocked_by(["a"])]);
     store.claim("a").unwrap();
     refused(store.claim(Claim::new().wait(1)), NothingReady);
     std::thread::scope(|scope| {
@@ -255,5 +255,16 @@ fn a_waiting_claim_takes_a_task_once_it_is_unblocked_and_otherwise_gives_up() {
         store.complete("a").unwrap();
         assert_eq!(waiter.join().unwrap().unwrap().task.id, "b");
     });
-    drop(project);
+}
+
+#[test]
+fn the_holder_of_the_last_attempt_may_go_on_after_a_lapse() {
+    let (project, _) = project_with([task("a").max_attempts(1)]);
+    let last = project.worker("last");
+    for worker in [&project.worker("first"), &last] {
+        worker.claim("a").unwrap();
+        project.advance(300);
+    }
+    refused(project.worker("last").claim("a"), AttemptsExhausted);
+    assert_eq!(last.claim("a").unwrap().task.failures, 1);
 }

@@ -101,3 +101,21 @@ fn a_newer_schema_version_is_refused_untouched() {
     drop(store);
     assert_eq!(project.files(""), before);
 }
+
+#[test]
+fn a_parent_that_is_damaged_a_link_or_a_folder_holds_its_children_back() {
+    let spoilers: [fn(&std::path::Path) -> std::io::Result<()>; 3] = [
+        |path| fs::write(path, "<<<<<<< HEAD"),
+        |path| std::os::unix::fs::symlink("gate.json", path),
+        |path| fs::create_dir(path),
+    ];
+    for spoil in spoilers {
+        let project = cloned([task("gate"), task("p").blocked_by(["gate"]), task("c").parent("p")], |_| ());
+        let parent = project.tasks().join("p.json");
+        fs::remove_file(&parent).and_then(|()| spoil(&parent)).unwrap();
+        let store = project.operator();
+        assert_eq!(refused(store.claim("c"), Blocked).details.waiting_on.unwrap(), ["p"]);
+        assert!(store.take_warnings()[0].starts_with("p.json is not a sound task file"));
+        assert_eq!(store.edit(Edit::new("c").parent("")).unwrap().state, State::Ready);
+    }
+}

@@ -115,6 +115,7 @@ fn a_blocker_must_exist_and_repeats_are_dropped() {
     assert_eq!(refused(store.create(task("c").blocked_by(["a", "ghost"])), NotFound).details.id.unwrap(), "ghost");
     refused(store.create(task("c").parent("ghost")), NotFound);
     refused(store.edit(Edit::new("a").add_blockers(["ghost"])), NotFound);
+    refused(store.edit(Edit::new("a").remove_blockers(["ghost"])), NotFound);
     refused(store.show("c"), NotFound);
 
     assert_eq!(store.create(task("c").blocked_by(["b", "a", "b"])).unwrap().blocked_by, ["b", "a"]);

@@ -95,7 +95,10 @@ fn damage_refuses_writes_while_reads_give_the_intact_part_with_a_warning() {
         let read = project.cli("--json list").expect(0);
         assert_eq!(read.json()["total"], intact);
         assert!(read.err.contains(&format!("damaged after commit {commit}")), "{read:?}");
-        assert_eq!(project.cli("--json create d").expect(4).json()["error"]["code"], "corrupt");
+        assert!(read.json()["warnings"][0].as_str().unwrap().contains("damaged"));
+        for command in ["create d", "show c"] {
+            assert_eq!(project.cli(&format!("--json {command}")).expect(4).json()["error"]["code"], "corrupt");
+        }
         assert_eq!(project.files(""), before);
     }
 }

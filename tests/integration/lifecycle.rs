@@ -132,3 +132,12 @@ fn reopening_resets_failures_and_names_the_dependents_that_have_started() {
     store.cancel(Cancel::new("dropped").reason("r")).unwrap();
     assert_eq!(store.reopen("dropped").unwrap().task.reason, None);
 }
+
+#[test]
+fn forcing_a_task_in_review_does_not_let_its_author_approve_it() {
+    let (project, store) = project_with([task("a").review(true)]);
+    let author = project.reviewer("author");
+    finish(&author, "a");
+    store.complete(Complete::new("a").force(true)).unwrap();
+    refused(author.approve("a"), Forbidden);
+}

@@ -11,6 +11,8 @@ mod journal;
 mod library;
 mod lifecycle;
 mod limits;
+mod mcp;
+mod mcp_clients;
 mod model;
 mod plan_files;
 mod plans;
@@ -18,9 +20,12 @@ mod queries;
 mod roles;
 mod sandbox;
 mod settling;
+mod setup;
 mod stock_wasmtime;
 mod subtasks;
 mod task_files;
+mod tool_calls;
+mod tool_definitions;
 
 /// What nearly every test uses.
 mod prelude {

@@ -152,13 +152,16 @@ impl Model {
         let task = &mut next.tasks[index];
         let (status, state, is_free) = (task.status, self.state(task), self.waiting_on(task).is_empty());
         let (unfinished, holds) = (!status.is_finished(), state == State::Running && task.holder == agent);
+        let has_lapsed = state == State::Reclaimable && task.holder == agent && is_free;
         let can_link = unfinished && !matches!(state, State::Running | State::InReview);
         match *step {
             Step::Link(blocker) if can_link && !task.blockers.contains(&blocker) => task.blockers.push(blocker),
-            Step::Unlink(blocker) if can_link => task.blockers.retain(|id| *id != blocker),
+            Step::Unlink(blocker) if can_link && self.get(blocker).is_some() => {
+                task.blockers.retain(|id| *id != blocker)
+            }
             Step::Move(parent) if can_link => task.parent = parent,
             Step::Prioritise(priority) if unfinished => task.priority = priority,
-            Step::Claim | Step::ClaimNext if self.claimable().contains(&id) => {
+            Step::Claim | Step::ClaimNext if self.claimable().contains(&id) || has_lapsed => {
                 let is_takeover = state == State::Reclaimable && task.holder != agent;
                 task.failures += u32::from(is_takeover && !task.checkpointed);
                 task.checkpointed &= state == State::Reclaimable && !is_takeover;

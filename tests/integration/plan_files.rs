@@ -40,11 +40,19 @@ fn assert_planned(project: &Project) {
 #[test]
 fn every_way_of_saving_a_plan_gives_the_same_tasks() {
     let bare = &JSON[JSON.find('[').unwrap()..JSON.len() - 1];
-    let loose = JSON.replace(r#""id": "2""#, r#""id": 2, "parent": null"#).replace(": 0", r#": 0, "labels": null"#);
+    let loose = JSON.replace(r#""id": "2""#, r#""id": 2, "parent": null"#).replace(": 0", r#": "0", "labels": null"#);
+    let (fenced, fenced_yaml) = (format!("```json\n{JSON}\n```\n"), format!("```\n{YAML}```"));
     let bare_yaml = YAML.replace("tasks:\n", "---\n");
-    for (name, text) in
-        [("p.json", JSON), ("p.json", bare), ("p.json", &loose), ("p.yaml", JSON), ("p.yaml", YAML), ("p", &bare_yaml)]
-    {
+    for (name, text) in [
+        ("p.json", JSON),
+        ("p.json", bare),
+        ("p.json", &loose),
+        ("p.yaml", JSON),
+        ("p.yaml", YAML),
+        ("p", &bare_yaml),
+        ("p", &fenced),
+        ("p", &fenced_yaml),
+    ] {
         let marked = format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"));
         let utf16 = |order: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(order).collect::<Vec<u8>>();
         for bytes in [text.into(), marked.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
@@ -75,9 +83,9 @@ fn a_bad_plan_is_refused_with_the_file_the_place_and_the_cause() {
     let cases: [(&str, &[u8], &[&str]); 12] = [
         ("p.json", b"[\n{\"subject\": \"a\",}]", &["line 2 column"]),
         ("p.json", b"[{\"subject\": \"a\"},\n{\"subject\": \"b\", \"blocked_by\": []}]", &["`blocked_by`", "line 2"]),
-        ("p.json", br#"[{"subject": "a", "priority": "high"}]"#, &["priority", "\"high\""]),
+        ("p.json", br#"[{"subject": "a", "priority": "high"}]"#, &["`priority` must be a whole number"]),
         ("p.json", br#"[{"subject": "a", "status": "completed"}]"#, &["unknown field `status`"]),
-        ("p.json", br#"[{"subject": "a", "id": 1.10}]"#, &["id", "floating point"]),
+        ("p.json", br#"[{"subject": "a", "id": 1.10}]"#, &["`id` must be a string"]),
         ("p.json", br#"[{"subject": "a", "labels": [], "labels": ["b"]}]"#, &["duplicate field `labels`"]),
         ("p.json", br#"[{"id": 1, "subject": "a", "labels": [], "labels": ["b"]}]"#, &["duplicate field `labels`"]),
         ("p.json", br#"{"task": []}"#, &["unknown field `task`"]),

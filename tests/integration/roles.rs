@@ -88,3 +88,21 @@ fn a_worker_retries_only_its_own_failures() {
     refused(project.worker("other").retry("a"), Forbidden);
     assert_eq!(worker.retry("a").unwrap().state, State::Ready);
 }
+
+#[test]
+fn a_worker_loses_its_say_over_a_parent_whose_subtasks_others_have_taken_up() {
+    let project = Project::new();
+    let worker = project.worker("w");
+    worker.plan(Plan::new([task("gate"), task("p").blocked_by(["gate"]), task("q"), task("c").parent("q")])).unwrap();
+    project.operator().create(task("theirs").parent("p")).unwrap();
+    refused(worker.edit(Edit::new("p").remove_blockers(["gate"])), Forbidden);
+    project.worker("other").claim("c").unwrap();
+    refused(worker.cancel("q"), Forbidden);
+}
+
+#[test]
+fn an_edit_that_only_reorders_a_list_changes_nothing() {
+    let (project, _) = project_with([task("a").labels(["x", "y"])]);
+    let task = project.worker("w").edit(Edit::new("a").remove_labels(["x"]).add_labels(["x"])).unwrap();
+    assert_eq!((task.version, task.labels.join(" ")), (1, "x y".to_owned()));
+}

@@ -107,7 +107,12 @@ fn the_component_imports_and_exports_exactly_these_interfaces() {
     assert_eq!(Vec::from_iter(imports), expected);
     assert_eq!(
         Vec::from_iter(exports),
-        ["taskstore:store/session@0.1.0", "taskstore:store/tasks@0.1.0", "wasi:cli/run@0.2.12"]
+        [
+            "taskstore:store/session@0.1.0",
+            "taskstore:store/tasks@0.1.0",
+            "taskstore:store/tools@0.1.0",
+            "wasi:cli/run@0.2.12"
+        ]
     );
 }
 

@@ -58,3 +58,13 @@ fn implied_waits_count_in_cycle_checks() {
     assert_eq!(path(store.edit(Edit::new("after").parent("p"))), ["p", "after", "p"]);
     store.create(task("sibling").parent("p").blocked_by(["c"])).unwrap();
 }
+
+#[test]
+fn why_lists_inherited_blockers_once_and_not_for_each_child() {
+    let gates = ["g1", "g2", "g3"];
+    let children = ["a", "b", "c"].map(|id| task(id).parent("p"));
+    let (_project, store) =
+        project_with(gates.map(task).into_iter().chain(children).chain([task("p").blocked_by(gates)]));
+    assert_eq!(store.why("p").unwrap().causes.len(), 6);
+    assert_eq!(store.why("a").unwrap().causes.len(), 3);
+}

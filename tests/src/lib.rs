@@ -1,8 +1,10 @@
 //! What the integration tests and the benchmark share: scratch projects, and the programs to run in them.
 
+mod mcp;
 mod programs;
 mod project;
 
+pub use mcp::McpServer;
 pub use programs::{Ran, binary, component_file, native, run, stock, wasmtime};
 pub use project::Project;
 use taskstore::{Error, ErrorCode, TaskId, reply::TaskList};

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use serde::Serialize;
 use serde_json::json;
-use taskstore_rules::{Request, Result, request, waiting};
+use taskstore_rules::{Reply, Request, Result, Role, request, waiting};
 use taskstore_tools::{self as tools, Backend, ToolSet};
 
 use crate::arguments::{Hook, UNATTENDED_LEASE};
@@ -52,7 +53,21 @@ fn once(request: &Request, host: &mut impl Host, console: &mut Console<'_>) -> R
     let reply = host.execute(request)?;
     let mut program = host.program();
     program.extend(["--agent".to_owned(), host.caller().agent.clone()]);
-    Ok(console.answer(&reply, |text| text.reply(&reply, &program)).err().unwrap_or(Exit::Done))
+    if host.caller().role != Role::Operator {
+        program.extend(["--role".to_owned(), host.caller().role.to_string()]);
+    }
+    // A program that reads only the JSON must learn too that the answer is from a damaged store.
+    let warned = Warned { reply: &reply, warnings: host.take_warnings() };
+    warned.warnings.iter().for_each(|warning| console.warn(warning));
+    Ok(console.answer(&warned, |text| text.reply(&reply, &program)).err().unwrap_or(Exit::Done))
+}
+
+#[derive(Serialize)]
+struct Warned<'a> {
+    #[serde(flatten)]
+    reply: &'a Reply,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
 }
 
 fn follow(mut query: request::Log, host: &mut impl Host, console: &mut Console<'_>) -> Result<Exit> {

@@ -125,7 +125,10 @@ fn io_error(code: ErrorCode) -> io::Error {
         ErrorCode::ReadOnly => ErrorKind::ReadOnlyFilesystem.into(),
         ErrorCode::Unsupported => ErrorKind::Unsupported.into(),
         ErrorCode::InsufficientSpace => ErrorKind::StorageFull.into(),
-        ErrorCode::Loop => io::Error::other("it is a symbolic link"),
+        ErrorCode::Loop => io::Error::new(ErrorKind::InvalidInput, "it is a symbolic link"),
+        ErrorCode::IsDirectory | ErrorCode::BadDescriptor => {
+            io::Error::new(ErrorKind::InvalidInput, "it is not a file")
+        }
         code => io::Error::other(code.name()),
     }
 }

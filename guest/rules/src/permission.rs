@@ -2,6 +2,7 @@
 
 use crate::operations::Transaction;
 use crate::text::listed;
+use crate::view::{Graph, Relation};
 use crate::{Error, ErrorCode, Record, Result, Role, Status, StoredTask, readiness};
 
 impl Transaction<'_> {
@@ -24,12 +25,18 @@ impl Transaction<'_> {
     /// A worker's say over a task that it created lasts until others rely on that task.
     pub(crate) fn require_author(&self, record: &Record, action: &str) -> Result<()> {
         let task = &record.task;
+        let is_anothers = |subtask: &StoredTask| {
+            let agents = subtask.owner.iter().chain([&subtask.created_by]);
+            !subtask.status.is_finished() && { agents }.any(|agent| *agent != self.caller.agent)
+        };
         let cause = if self.is_operator() {
             return Ok(());
         } else if task.created_by != self.caller.agent {
             "another agent created it"
         } else if record.custody.sealed {
             "it has been claimed, or changed by another agent"
+        } else if !self.subtrees(self.draft.related(Relation::Children, &task.id), is_anothers).is_empty() {
+            "another agent has created or claimed one of its subtasks"
         } else {
             return Ok(());
         };

@@ -1,33 +1,53 @@
 //! What a task waits for, and so whether it may start. Every command gets its answer here.
 
 use std::iter;
-use std::rc::Rc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use crate::reply::Wait;
-use crate::view::{Graph, Relation, Shelf};
-use crate::{Record, State, Status, StoredTask, Task, TaskId, Timestamp, limits};
+use crate::view::{Graph, Relation, Scan, Shelf};
+use crate::{State, Status, StoredTask, Task, TaskId, Timestamp, limits};
 
-/// Nearest first. The bound also ends a loop of parents in adopted files.
-pub(crate) fn ancestors<'a>(graph: &'a dyn Graph, task: &StoredTask) -> impl Iterator<Item = Rc<Record>> + use<'a> {
-    let parent_of = move |task: &StoredTask| graph.get(task.parent.as_ref()?);
-    iter::successors(parent_of(task), move |ancestor| parent_of(&ancestor.task)).take(limits::PARENT_DEPTH)
+/// The ids of a task's ancestors, nearest first. The bound also ends a loop of parents in adopted files.
+pub(crate) fn lineage<'a>(graph: &'a dyn Graph, task: &StoredTask) -> impl Iterator<Item = TaskId> + use<'a> {
+    iter::successors(task.parent.clone(), move |id| graph.outline(id)?.parent().cloned()).take(limits::PARENT_DEPTH)
 }
 
+type Waits<'a> = Scan<'a, (TaskId, Wait)>;
+
 /// What `task` waits for and why. A task can appear more than once.
-pub(crate) fn waits<'a>(graph: &'a dyn Graph, task: &'a StoredTask) -> impl Iterator<Item = (TaskId, Wait)> + 'a {
-    let unmet = move |id: &&TaskId| graph.get(id).is_none_or(|blocker| blocker.task.status != Status::Completed);
-    let own = task.blocked_by.iter().filter(unmet).map(|id| (id.clone(), Wait::Blocker));
-    let inherited = ancestors(graph, task).flat_map(move |ancestor| {
-        let ancestor = &ancestor.task;
-        let halted = halts_children(ancestor.status).then(|| (ancestor.id.clone(), Wait::Ancestor));
-        let blockers = ancestor.blocked_by.iter().filter(unmet).map(|id| (id.clone(), Wait::InheritedBlocker));
-        halted.into_iter().chain(blockers).collect_vec()
-    });
-    let children = graph.related(Relation::UnfinishedChildren, &task.id).map(|id| (id, Wait::Child));
-    own.chain(inherited).chain(children).take_while(|_| !task.status.is_finished())
+pub(crate) fn waits<'a>(graph: &'a dyn Graph, task: &'a StoredTask) -> Waits<'a> {
+    if task.status.is_finished() {
+        return Box::new(iter::empty());
+    }
+    let inherited = lineage(graph, task).flat_map(move |ancestor| imposed_by(graph, ancestor));
+    Box::new(blocker_waits(graph, task).chain(inherited).chain(child_waits(graph, task)))
+}
+
+/// The waits of an unfinished task that do not come from its ancestors.
+pub(crate) fn own_waits<'a>(graph: &'a dyn Graph, task: &'a StoredTask) -> Waits<'a> {
+    Box::new(blocker_waits(graph, task).chain(child_waits(graph, task)))
+}
+
+fn blocker_waits<'a>(graph: &'a dyn Graph, task: &'a StoredTask) -> impl Iterator<Item = (TaskId, Wait)> + 'a {
+    task.blocked_by.iter().filter(move |id| is_unmet(graph, id)).map(|id| (id.clone(), Wait::Blocker))
+}
+
+fn child_waits<'a>(graph: &'a dyn Graph, task: &StoredTask) -> impl Iterator<Item = (TaskId, Wait)> + use<'a> {
+    graph.related(Relation::UnfinishedChildren, &task.id).map(|id| (id, Wait::Child))
+}
+
+/// What an ancestor makes all its descendants wait for. A missing one could have had any blocker.
+fn imposed_by(graph: &dyn Graph, id: TaskId) -> Waits<'_> {
+    let Some(ancestor) = graph.get(&id) else { return Box::new(iter::once((id, Wait::Ancestor))) };
+    let halted = halts_children(ancestor.task.status).then_some((id, Wait::Ancestor));
+    let blockers = (0..ancestor.task.blocked_by.len()).map(move |index| ancestor.task.blocked_by[index].clone());
+    Box::new(halted.into_iter().chain(blockers.filter(|id| is_unmet(graph, id)).map(|id| (id, Wait::InheritedBlocker))))
+}
+
+fn is_unmet(graph: &dyn Graph, blocker: &TaskId) -> bool {
+    graph.get(blocker).is_none_or(|blocker| blocker.task.status != Status::Completed)
 }
 
 fn halts_children(status: Status) -> bool {
@@ -38,22 +58,42 @@ pub(crate) fn waiting_on(graph: &dyn Graph, task: &StoredTask) -> Vec<TaskId> {
     waits(graph, task).map(|(id, _)| id).unique().collect()
 }
 
-fn is_waiting(graph: &dyn Graph, task: &StoredTask) -> bool {
-    waits(graph, task).next().is_some()
+/// Sorts tasks onto shelves. It looks at each ancestor once, however many descendants it is asked about.
+pub struct Shelver<'a> {
+    graph: &'a dyn Graph,
+    imposes_waits: HashMap<TaskId, bool>,
 }
 
-/// The shelf that `task` belongs on.
-pub fn shelf(graph: &dyn Graph, task: &StoredTask) -> Shelf {
-    match task.status {
-        Status::Pending if is_waiting(graph, task) => Shelf::Blocked,
-        Status::Pending if task.not_before.is_some() => Shelf::Delayed,
-        Status::Pending => Shelf::Ready,
-        Status::InProgress => Shelf::InProgress,
-        Status::InReview => Shelf::InReview,
-        Status::Paused => Shelf::Paused,
-        Status::Failed => Shelf::Failed,
-        Status::Completed => Shelf::Completed,
-        Status::Cancelled => Shelf::Cancelled,
+impl<'a> Shelver<'a> {
+    /// For one unchanging `graph`.
+    pub fn new(graph: &'a dyn Graph) -> Self {
+        Self { graph, imposes_waits: HashMap::default() }
+    }
+
+    /// The shelf that `task` belongs on.
+    pub fn shelf(&mut self, task: &StoredTask) -> Shelf {
+        match task.status {
+            Status::Pending if self.is_waiting(task) => Shelf::Blocked,
+            Status::Pending if task.not_before.is_some() => Shelf::Delayed,
+            Status::Pending => Shelf::Ready,
+            Status::InProgress => Shelf::InProgress,
+            Status::InReview => Shelf::InReview,
+            Status::Paused => Shelf::Paused,
+            Status::Failed => Shelf::Failed,
+            Status::Completed => Shelf::Completed,
+            Status::Cancelled => Shelf::Cancelled,
+        }
+    }
+
+    pub(crate) fn state(&mut self, task: &StoredTask, now: Timestamp) -> State {
+        state_on(self.shelf(task), task, now)
+    }
+
+    fn is_waiting(&mut self, task: &StoredTask) -> bool {
+        let graph = self.graph;
+        let imposes_waits = |id: &TaskId| imposed_by(graph, id.clone()).next().is_some();
+        own_waits(graph, task).next().is_some()
+            || lineage(graph, task).any(|id| *self.imposes_waits.entry(id).or_insert_with_key(imposes_waits))
     }
 }
 
@@ -81,14 +121,14 @@ pub(crate) fn state_on(shelf: Shelf, task: &StoredTask, now: Timestamp) -> State
 }
 
 pub(crate) fn state(graph: &dyn Graph, task: &StoredTask, now: Timestamp) -> State {
-    state_on(shelf(graph, task), task, now)
+    Shelver::new(graph).state(task, now)
 }
 
 /// Whether a task in `state` is handed out.
 pub(crate) fn is_claimable(graph: &dyn Graph, task: &StoredTask, state: State) -> bool {
     match state {
         State::Ready => true,
-        State::Reclaimable => !task.is_exhausted() && !is_waiting(graph, task),
+        State::Reclaimable => !task.is_exhausted() && !Shelver::new(graph).is_waiting(task),
         _ => false,
     }
 }

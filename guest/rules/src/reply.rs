@@ -233,7 +233,7 @@ pub enum Wait {
     Blocker,
     /// It is in an ancestor's `blockedBy`.
     InheritedBlocker,
-    /// It is an ancestor that is paused or cancelled.
+    /// It is an ancestor that is paused, cancelled or missing.
     Ancestor,
     /// It is an unfinished child.
     Child,

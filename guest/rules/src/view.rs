@@ -29,7 +29,7 @@ pub trait Graph {
 
 /// The committed tasks of a store, at one moment.
 pub trait View: Graph {
-    /// The tasks that [`readiness::shelf`](crate::readiness::shelf) put on `shelf`, by rank, starting after `after`.
+    /// The tasks that a [`Shelver`](crate::readiness::Shelver) put on `shelf`, by rank, starting after `after`.
     fn shelf(&self, shelf: Shelf, after: Option<Rank>) -> Scan<'_, Rc<Record>>;
 
     /// How many tasks are on `shelf`.

@@ -13,7 +13,7 @@ pub trait Folder {
     /// An open file.
     type File: File;
 
-    /// Opens a file, without following a symbolic link at the end of the path.
+    /// Opens a file. For a symbolic link or a folder, this or the first read fails with `InvalidInput`.
     fn open(&self, path: &str, access: Access) -> io::Result<Self::File>;
 
     /// Gives a file a second name. Fails with `AlreadyExists` if that name is taken.

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 use std::mem;
 
-use taskstore_rules::{Caller, Reply, Request, Result};
+use taskstore_rules::{Caller, Change, Error, ErrorCode, Reply, Request, Result};
 
 use crate::Machine;
 use crate::commit::{Commit, Entry};
@@ -31,12 +31,22 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
     /// Runs one request as a serializable transaction. A change is durable when this returns, but its task files
     /// wait for [`FolderStore::flush`].
     pub fn execute(&mut self, caller: &Caller, request: &Request) -> Result<Reply> {
-        if !self.catch_up(request)?
-            && let Some(reply) = self.execute_on_task_files(caller, request)?
-        {
-            return Ok(reply);
+        let mut damage = self.catch_up(request)?;
+        if damage.is_none() && self.engine.state.head.sequence == 0 {
+            let mut left_out = Vec::new();
+            let files = adopt::read_all(&self.folder, &mut left_out);
+            // They may be the first files of a journal that has just been started.
+            damage = self.catch_up(request)?;
+            if damage.is_none() && self.engine.state.head.sequence == 0 {
+                self.warnings.extend(left_out);
+                if let Some(reply) = self.execute_on_task_files(files?, caller, request)? {
+                    return Ok(reply);
+                }
+            }
         }
-        let reply = self.engine.execute(caller, request)?;
+        // The task may well exist, beyond the damage.
+        let blame_damage = |error: Error| damage.filter(|_| error.code == ErrorCode::NotFound).unwrap_or(error);
+        let reply = self.engine.execute(caller, request).map_err(blame_damage)?;
         self.has_written |= request.writes() && self.engine.state.head.sequence > 0;
         Ok(reply)
     }
@@ -72,30 +82,25 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
         Ok(())
     }
 
-    /// Returns whether the journal has begun.
-    fn catch_up(&mut self, request: &Request) -> Result<bool> {
+    /// Returns the damage that a read is to go round, if any.
+    fn catch_up(&mut self, request: &Request) -> Result<Option<Error>> {
         self.reopen_if_replaced()?;
-        match tolerating_damage(self.engine.catch_up())? {
-            None => Ok(self.engine.state.head.sequence > 0),
-            Some(damage) if request.writes() => Err(damage),
-            Some(damage) => {
-                self.warnings.insert(format!("{} Only the commits before that are shown.", damage.message));
-                Ok(true)
-            }
+        let Some(damage) = tolerating_damage(self.engine.catch_up())? else { return Ok(None) };
+        if request.writes() {
+            return Err(damage);
         }
+        self.warnings.insert(format!("{} Only the commits before that are shown.", damage.message));
+        Ok(Some(damage))
     }
 
     /// Without commits, the task files are the store. Answers from them if that changes nothing; otherwise adopts
     /// them, and leaves the request to the journal.
-    fn execute_on_task_files(&mut self, caller: &Caller, request: &Request) -> Result<Option<Reply>> {
-        let mut left_out = Vec::new();
-        let found = adopt::read_all(&self.folder, &mut left_out);
-        // The files may be the first ones of a journal that has just been started.
-        if self.catch_up(request)? {
-            return Ok(None);
-        }
-        let found = found?;
-        self.warnings.extend(left_out);
+    fn execute_on_task_files(
+        &mut self,
+        found: Vec<Change>,
+        caller: &Caller,
+        request: &Request,
+    ) -> Result<Option<Reply>> {
         if found.is_empty() {
             return Ok(None);
         }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 use strum::EnumCount;
-use taskstore_rules::readiness::{self, Neighbourhood};
+use taskstore_rules::readiness::{Neighbourhood, Shelver};
 use taskstore_rules::view::{Graph, Rank, Relation, Relations, Scan, Shelf};
 use taskstore_rules::{Change, Record, TaskId, View};
 
@@ -63,9 +63,10 @@ impl Table {
             let after = self.rows.get(id).map(|row| &row.record.task);
             neighbourhood.add(id, before.as_ref().map(|record| &record.task), after);
         }
-        for id in neighbourhood.into_ids() {
-            let Some(record) = self.get(&id) else { continue };
-            let (shelf, rank) = (readiness::shelf(self, &record.task), Rank::of(&record));
+        let mut shelver = Shelver::new(self);
+        let place = |id: TaskId| self.get(&id).map(|record| (shelver.shelf(&record.task), Rank::of(&record), id));
+        let places: Vec<_> = neighbourhood.into_ids().into_iter().filter_map(place).collect();
+        for (shelf, rank, id) in places {
             let old = self.rows.get_mut(&id).and_then(|row| row.place.replace((shelf, rank)));
             if let Some((shelf, rank)) = old {
                 self.shelves[shelf as usize].remove(&rank);

@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 use std::{env, io};
 
 use baseline::Baseline;
-use taskstore::Store;
-use taskstore::request::{Claim, NewTask, Plan};
-use taskstore_tests::{Project, native, run, stock};
+use serde_json::{Value, json};
+use taskstore::request::{Claim, List, NewTask, Plan, Show};
+use taskstore::{Request, Store};
+use taskstore_tests::{McpServer, Project, native, run, stock};
 
 fn main() {
     match env::args().skip(1).collect::<Vec<_>>().as_slice() {
@@ -19,6 +20,7 @@ fn main() {
         _ => {
             cold_commands();
             throughput();
+            tool_calls();
         }
     }
 }
@@ -59,14 +61,7 @@ fn cold_commands() {
         let runs = if tasks < 100_000 { 15 } else { 3 };
         for (command, sql) in baseline::COMMANDS {
             let median = |start: &dyn Fn(usize) -> Command| {
-                let time = |number| {
-                    let (mut command, start) = (start(number), Instant::now());
-                    run(&mut command).expect(0);
-                    start.elapsed().as_secs_f64() * 1e3
-                };
-                let mut times: Vec<f64> = (0..runs).map(time).collect();
-                times.sort_by(f64::total_cmp);
-                times[runs / 2]
+                median_millis(runs, |number| drop(run(&mut start(number)).expect(0)))
             };
             let through = |host: fn(&Path) -> Command, first: usize| {
                 median(&|number| {
@@ -87,6 +82,38 @@ fn cold_commands() {
     for (tasks, [committed, published]) in plans {
         println!("| {tasks} | {} ms | {} ms |", committed.as_millis(), published.as_millis());
     }
+}
+
+/// The median time of each kind of call: the operation in the library, its tool there, and its tool over MCP.
+fn tool_calls() {
+    const CALLS: usize = 300;
+    println!("\n| Tasks | Tool | Library operation | Library tool | MCP |\n|---:|---|---:|---:|---:|");
+    for tasks in [100, 10_000] {
+        let (project, _) = seeded(tasks);
+        let (store, mut server) = (project.operator(), McpServer::start(native(project.root()).arg("mcp")));
+        let calls: [(&str, Value, Request); 3] = [
+            ("task_get", json!({"id": "t50"}), Show::new("t50").into()),
+            ("task_list", json!({}), List::new().into()),
+            ("task_create", json!({"subject": "new"}), NewTask::new("new").into()),
+        ];
+        for (tool, arguments, request) in calls {
+            let operation = median_millis(CALLS, |_| drop(store.execute(&request).unwrap()));
+            let direct = median_millis(CALLS, |_| assert_eq!(store.call(tool, &arguments.to_string()).error, None));
+            let served = median_millis(CALLS, |_| assert_eq!(server.call(tool, arguments.clone()).get("error"), None));
+            println!("| {tasks} | `{tool}` | {operation:.2} ms | {direct:.2} ms | {served:.2} ms |");
+        }
+    }
+}
+
+fn median_millis(runs: usize, mut work: impl FnMut(usize)) -> f64 {
+    let time = |number| {
+        let start = Instant::now();
+        work(number);
+        start.elapsed().as_secs_f64() * 1e3
+    };
+    let mut times: Vec<f64> = (0..runs).map(time).collect();
+    times.sort_by(f64::total_cmp);
+    times[runs / 2]
 }
 
 const ROUNDS: usize = 4_000;

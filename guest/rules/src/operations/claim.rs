@@ -60,7 +60,7 @@ impl Transaction<'_> {
             resumed.task = resumed.held.first().cloned();
             resumed.handover = self.handover(&first.task);
         } else {
-            let lapsed = others.into_iter().find(|record| self.is_claimable(&record.task)).cloned();
+            let lapsed = others.into_iter().find(|record| self.require_claimable(record).is_ok()).cloned();
             let record = lapsed.map_or_else(|| self.next_claimable(None), Ok);
             let record = record.map_err(|error| naming_leases(error, &resumed.held_elsewhere))?;
             let Claimed { task, handover } = self.take(&record, request.lease);
@@ -153,6 +153,10 @@ impl Transaction<'_> {
         if matches!(state, State::Blocked | State::Reclaimable) {
             self.require_not_waiting(task)?;
         }
+        // Going on after a lapse is no new attempt.
+        if state == State::Reclaimable && self.claimed_last(record) {
+            return Ok(());
+        }
         Err(match (state, task.not_before) {
             (State::Running, _) => self.already_claimed(record),
             (State::Reclaimable, _) => attempts_exhausted(task, "release"),
@@ -211,7 +215,8 @@ impl Transaction<'_> {
     }
 
     fn handover(&self, task: &StoredTask) -> Handover {
-        let inherited = readiness::ancestors(&self.draft, task).flat_map(|ancestor| ancestor.task.blocked_by.clone());
+        let ancestors = readiness::lineage(&self.draft, task).filter_map(|id| self.draft.get(&id));
+        let inherited = ancestors.flat_map(|ancestor| ancestor.task.blocked_by.clone());
         Handover {
             blockers: self.outcomes(task.blocked_by.iter().cloned().chain(inherited).unique()),
             children: self.outcomes(self.draft.related(Relation::Children, &task.id)),

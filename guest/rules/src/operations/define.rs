@@ -37,6 +37,12 @@ impl Transaction<'_> {
     pub(super) fn edit(&mut self, request: &Edit) -> Result<TaskReply> {
         let record = self.find_at(&request.id, request.if_version)?;
         require_status(&record.task, UNFINISHED, "edit")?;
+        // A mistyped id must not pass for a blocker that is gone already.
+        for id in &request.remove_blockers {
+            if !record.task.blocked_by.contains(&TaskId::lookup(id)?) {
+                self.find(id)?;
+            }
+        }
         let edited = self.rework(&record, edited(record.task.clone(), request)?)?;
         self.check_graph()?;
         Ok(self.reply(&edited.task))
@@ -81,6 +87,9 @@ impl Transaction<'_> {
     pub(super) fn rework(&mut self, record: &Rc<Record>, edited: StoredTask) -> Result<Rc<Record>> {
         let task = &record.task;
         let fields = differing_work(task, &edited);
+        if fields.is_empty() {
+            return Ok(record.clone());
+        }
         let kept: HashSet<&TaskId> = edited.blocked_by.iter().collect();
         let only_adds_blockers =
             fields.iter().all(|&field| field == "blockedBy") && task.blocked_by.iter().all(|id| kept.contains(id));
@@ -143,7 +152,8 @@ impl Transaction<'_> {
         let change = self.draft.changes.first()?;
         let (id, blockers) = (&change.id, change.new_blockers());
         let blockers = (!blockers.is_empty()).then(|| format!("{id} waits for {} to be completed.", listed(&blockers)));
-        let parent = change.new_parent().map(|parent| format!("{parent} waits for its subtask {id}."));
+        let is_open = |parent: &&TaskId| self.draft.get(parent).is_some_and(|it| !it.task.status.is_finished());
+        let parent = change.new_parent().filter(is_open).map(|parent| format!("{parent} waits for its subtask {id}."));
         Some(blockers.into_iter().chain(parent).join(" ")).filter(|words| !words.is_empty())
     }
 }

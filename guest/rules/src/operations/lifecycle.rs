@@ -7,7 +7,7 @@ use crate::permission::{UNFINISHED, attempts_exhausted, require_status};
 use crate::reply::{Cancelled, Completed, Reopened, TaskReply};
 use crate::request::{Approve, Cancel, Pause, Reject, Reopen, Retry, Unpause};
 use crate::view::{Graph, Relation};
-use crate::{Error, ErrorCode, Record, Result, Role, Status, StoredTask, TaskId, text};
+use crate::{Error, ErrorCode, Record, Result, Role, Status, StoredTask, text};
 
 impl Transaction<'_> {
     pub(super) fn approve(&mut self, request: &Approve) -> Result<Completed> {
@@ -134,12 +134,5 @@ impl Transaction<'_> {
         let parent = task.parent.as_ref().and_then(|parent| self.draft.get(parent));
         started.extend(parent.filter(|it| has_started(&it.task)).map(|it| it.task.id.clone()));
         Ok(Reopened { task: self.shown(task), started })
-    }
-
-    /// Those of `roots` and their descendants that pass `keep`, by rank.
-    fn subtrees(&self, roots: impl Iterator<Item = TaskId>, keep: impl Fn(&StoredTask) -> bool) -> Vec<TaskId> {
-        let mut neighbourhood = crate::readiness::Neighbourhood::new(&self.draft);
-        roots.for_each(|root| neighbourhood.add_subtree(root));
-        self.ranked(neighbourhood.into_ids(), keep)
     }
 }

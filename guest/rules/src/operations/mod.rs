@@ -12,10 +12,12 @@ use std::rc::Rc;
 
 use crate::draft::Draft;
 use crate::permission::require_version;
-use crate::readiness::{self, Neighbourhood};
+use crate::readiness::{self, Neighbourhood, Shelver};
 use crate::reply::TaskReply;
 use crate::view::{Graph, Rank, Relation};
-use crate::{Caller, Change, Digest, Error, Record, Reply, Request, Result, StoredTask, Task, TaskId, Timestamp, View};
+use crate::{
+    Caller, Change, Digest, Error, Record, Reply, Request, Result, State, StoredTask, Task, TaskId, Timestamp, View,
+};
 
 /// All that a decision needs besides the request and the tasks.
 pub struct Context<'a> {
@@ -122,7 +124,7 @@ impl Transaction<'_> {
     }
 
     /// Those of `ids` that pass `keep`, by rank.
-    fn ranked(&self, ids: Vec<TaskId>, keep: impl Fn(&StoredTask) -> bool) -> Vec<TaskId> {
+    fn ranked(&self, ids: Vec<TaskId>, mut keep: impl FnMut(&StoredTask) -> bool) -> Vec<TaskId> {
         let mut kept: Vec<_> = ids.iter().filter_map(|id| self.draft.get(id)).filter(|it| keep(&it.task)).collect();
         kept.sort_unstable_by_key(|record| Rank::of(record));
         kept.iter().map(|record| record.task.id.clone()).collect()
@@ -134,9 +136,20 @@ impl Transaction<'_> {
         for Change { id, before, after } in &self.draft.changes {
             neighbourhood.add(id, before.as_ref().map(|it| &it.task), after.as_ref().map(|it| &it.task));
         }
-        let is_ready = |graph: &dyn Graph, task: &_| readiness::state(graph, task, self.now) == crate::State::Ready;
+        let (mut before, mut after) = (Shelver::new(self.draft.committed), Shelver::new(&self.draft));
         self.ranked(neighbourhood.into_ids(), |task| {
-            is_ready(&self.draft, task) && !is_ready(self.draft.committed, task)
+            after.state(task, self.now) == State::Ready && before.state(task, self.now) != State::Ready
         })
+    }
+
+    /// Those of `roots` and their descendants that pass `keep`, by rank.
+    pub(crate) fn subtrees(
+        &self,
+        roots: impl Iterator<Item = TaskId>,
+        keep: impl FnMut(&StoredTask) -> bool,
+    ) -> Vec<TaskId> {
+        let mut neighbourhood = Neighbourhood::new(&self.draft);
+        roots.for_each(|root| neighbourhood.add_subtree(root));
+        self.ranked(neighbourhood.into_ids(), keep)
     }
 }

@@ -65,7 +65,8 @@ impl Transaction<'_> {
                 if result.is_some() || !evidence.is_empty() || !request.force {
                     (task.result, task.evidence) = (result, evidence);
                 }
-                task.completed_by = Some(agent);
+                // In review it stays who did the work, or that agent could approve it.
+                task.completed_by.get_or_insert(agent);
                 (task.error, task.reason) = (None, None);
             });
         }

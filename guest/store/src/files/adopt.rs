@@ -1,5 +1,6 @@
 //! Reads task files that have no journal, as in a fresh git clone.
 
+use std::io::ErrorKind;
 use std::rc::Rc;
 
 use serde::Deserialize;
@@ -17,9 +18,14 @@ pub fn read_all(folder: &impl Folder, warnings: &mut Vec<String>) -> Result<Vec<
     names.sort_unstable();
     let mut files = Vec::new();
     for name in names {
-        let Some(bytes) = folder::read(folder, &name, LARGEST_FILE).map_err(unreadable(&name))? else { continue };
-        check_version(&name, &bytes)?;
-        match parse(&name, &bytes) {
+        let file = match folder::read(folder, &name, LARGEST_FILE) {
+            Ok(None) => continue,
+            Ok(Some(bytes)) => check_version(&name, &bytes).map(|()| parse(&name, &bytes))?,
+            Err(cause) if cause.kind() == ErrorKind::InvalidInput => Err(cause.to_string()),
+            // That may pass, and a task must not be left out for it.
+            Err(cause) => return Err(unreadable(&name)(cause)),
+        };
+        match file {
             Ok(file) => files.push(file),
             Err(cause) => warnings.push(format!("{name} is not a sound task file, and was left out: {cause}.")),
         }
