@@ -21,6 +21,8 @@ demo: build
 	PATH="$(RELEASE):$$PATH" sh docs/demo.sh
 
 test: build $(WASMTIME) $(CLIENTS)
+	@$(call need,bwrap --version,bubblewrap)
+	@$(call need,git --version,git)
 	cargo test --release --locked
 
 lint: wasm-target $(CLIENTS)

@@ -4,9 +4,11 @@ mod claims;
 mod clones;
 mod command_line;
 mod concurrency;
+mod confinement;
 mod defining;
 mod discovery;
 mod documents;
+mod exec;
 mod journal;
 mod library;
 mod lifecycle;
@@ -18,6 +20,7 @@ mod plan_files;
 mod plans;
 mod queries;
 mod roles;
+mod runner;
 mod sandbox;
 mod settling;
 mod setup;
@@ -26,6 +29,7 @@ mod subtasks;
 mod task_files;
 mod tool_calls;
 mod tool_definitions;
+mod waking;
 
 /// What nearly every test uses.
 mod prelude {

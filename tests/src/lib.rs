@@ -5,7 +5,7 @@ mod programs;
 mod project;
 
 pub use mcp::McpServer;
-pub use programs::{Ran, binary, component_file, native, run, stock, wasmtime};
+pub use programs::{Background, Ran, binary, component_file, native, run, stock, wasmtime};
 pub use project::Project;
 use taskstore::{Error, ErrorCode, TaskId, reply::TaskList};
 

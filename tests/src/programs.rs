@@ -1,9 +1,11 @@
 use std::ffi::OsStr;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::sync::LazyLock;
 use std::{env, fs};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 /// The `taskstore` binary of the same build as the running test.
@@ -32,7 +34,7 @@ fn isolated(program: impl AsRef<OsStr>, folder: &Path) -> Command {
     for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("TASKSTORE_")) {
         command.env_remove(name);
     }
-    command.current_dir(folder).env("USER", "tester").stdin(Stdio::null());
+    command.current_dir(folder).env("USER", "tester").env("XDG_STATE_HOME", folder.join("state")).stdin(Stdio::null());
     command
 }
 
@@ -64,11 +66,46 @@ pub fn run(command: &mut Command) -> Ran {
     }
 }
 
+/// A process in the background. Dropping it kills it.
+pub struct Background(Option<Child>);
+
+impl Background {
+    /// Starts `command`, and keeps its output.
+    pub fn start(command: &mut Command) -> Self {
+        Self(Some(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()))
+    }
+
+    /// Its process id.
+    pub fn id(&self) -> u32 {
+        self.0.as_ref().unwrap().id()
+    }
+
+    /// Sends it a signal.
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(self.0.as_ref().unwrap()), signal).unwrap();
+    }
+
+    /// Waits for its end.
+    pub fn finish(mut self) -> Ran {
+        self.0.take().unwrap().wait_with_output().unwrap().into()
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        if let Some(child) = &mut self.0 {
+            child.kill().and_then(|()| child.wait()).unwrap();
+        }
+    }
+}
+
 /// What a finished process left.
 #[derive(Debug)]
 pub struct Ran {
     /// Its exit status, unless a signal ended it.
     pub status: Option<i32>,
+    /// The signal that ended it.
+    pub signal: Option<i32>,
     /// Its standard output.
     pub out: String,
     /// Its standard error.
@@ -78,7 +115,12 @@ pub struct Ran {
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { status: output.status.code(), out: text(output.stdout), err: text(output.stderr) }
+        Self {
+            status: output.status.code(),
+            signal: output.status.signal(),
+            out: text(output.stdout),
+            err: text(output.stderr),
+        }
     }
 }
 

@@ -88,6 +88,21 @@ impl Project {
         run(native(&self.root).args(shlex::split(line).unwrap()))
     }
 
+    /// The native binary with the arguments in `line`, and then `-- sh -c SCRIPT`.
+    pub fn with_script(&self, line: &str, script: &str) -> std::process::Command {
+        let mut command = native(&self.root);
+        command.args(shlex::split(line).unwrap()).args(["--", "sh", "-c", script]);
+        command
+    }
+
+    /// The text of a file in the project, once another process has written a line there.
+    #[track_caller]
+    pub fn await_file(&self, name: &str) -> String {
+        let read = || fs::read_to_string(self.root.join(name)).unwrap_or_default();
+        crate::eventually(&format!("{name} is written"), || read().ends_with('\n'));
+        read()
+    }
+
     /// The JSON of a command that must succeed.
     #[track_caller]
     pub fn json(&self, line: &str) -> Value {

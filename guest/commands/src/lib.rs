@@ -15,4 +15,5 @@ mod translate;
 pub use arguments::{Command, ToolChoice};
 pub use console::{Console, Exit};
 pub use options::{CommandLine, Options, User};
+pub use render::line_of;
 pub use session::{Host, run};

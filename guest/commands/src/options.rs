@@ -59,6 +59,11 @@ impl Options {
         self.dir.as_ref().filter(|dir| !dir.is_empty()).map(PathBuf::from)
     }
 
+    /// Whether a name, token or role was given.
+    pub fn names_identity(&self) -> bool {
+        [&self.agent, &self.token, &self.role].into_iter().flatten().any(|value| !value.is_empty())
+    }
+
     /// The caller that these options describe.
     pub fn caller(&self, user: User, user_name: Option<String>) -> Caller {
         let given = |value: Option<&String>| value.filter(|value| !value.is_empty()).cloned();

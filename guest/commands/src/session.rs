@@ -1,10 +1,8 @@
 //! One command, from its request to its exit status.
 
-use std::time::Duration;
-
 use serde::Serialize;
 use serde_json::json;
-use taskstore_rules::{Reply, Request, Result, Role, request, waiting};
+use taskstore_rules::{Reply, Request, Result, Role, request};
 use taskstore_tools::{self as tools, Backend, ToolSet};
 
 use crate::arguments::{Hook, UNATTENDED_LEASE};
@@ -23,8 +21,8 @@ pub trait Host: Backend {
     /// The store's warnings since the last time.
     fn take_warnings(&mut self) -> Vec<String>;
 
-    /// Blocks for `duration`.
-    fn sleep(&self, duration: Duration);
+    /// Blocks until the store may have changed since this last returned.
+    fn await_change(&mut self);
 }
 
 /// Carries out `command`, and prints the outcome.
@@ -84,7 +82,7 @@ fn follow(mut query: request::Log, host: &mut impl Host, console: &mut Console<'
             }
         }
         (query.after, query.limit) = (query.after.max(Some(history.sequence)), None);
-        host.sleep(waiting::INTERVAL);
+        host.await_change();
     }
 }
 

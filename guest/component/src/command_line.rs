@@ -4,8 +4,8 @@ use std::time::Duration;
 use std::{env, io};
 
 use taskstore_commands::{Command, CommandLine, Console, Exit, Host};
+use taskstore_rules::waiting::Waiter;
 use taskstore_rules::{Caller, Error, Reply, Request, Result};
-use taskstore_store::Machine;
 use taskstore_tools::Backend;
 
 use crate::Component;
@@ -68,7 +68,7 @@ impl Host for Stock {
         self.instance.take_warnings()
     }
 
-    fn sleep(&self, duration: Duration) {
-        WasiMachine.sleep(duration);
+    fn await_change(&mut self) {
+        WasiMachine.await_change(Duration::MAX);
     }
 }

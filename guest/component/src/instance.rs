@@ -33,7 +33,7 @@ impl Instance {
             let hint = "Preopen the store's folder, as in: mkdir -p .tasks && wasmtime run --dir .tasks taskstore.wasm";
             return Err(Error { hint: hint.to_owned(), ..Error::unavailable("No store folder was preopened", false) });
         }
-        let mut reply = waiting::patiently(request, &WasiMachine, |request| self.store.execute(caller, request))?;
+        let mut reply = waiting::patiently(request, &mut WasiMachine, |request| self.store.execute(caller, request))?;
         if let Reply::Status(summary) = &mut reply {
             summary.store.clone_from(&self.folder_name);
         }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use taskstore_rules::Timestamp;
-use taskstore_rules::waiting::Timer;
+use taskstore_rules::waiting::{POLL_INTERVAL, Waiter};
 use taskstore_store::{Access, File, Folder, Machine};
 use wasip2::clocks::{monotonic_clock, wall_clock};
 use wasip2::filesystem::preopens;
@@ -152,12 +152,13 @@ impl Machine for WasiMachine {
     }
 }
 
-impl Timer for WasiMachine {
+impl Waiter for WasiMachine {
     fn elapsed(&self) -> Duration {
         Duration::from_nanos(monotonic_clock::now())
     }
 
-    fn sleep(&self, duration: Duration) {
-        Machine::sleep(self, duration);
+    /// WASI has no way to hear of a change.
+    fn await_change(&mut self, at_most: Duration) {
+        self.sleep(at_most.min(POLL_INTERVAL));
     }
 }

@@ -22,7 +22,7 @@ impl Historian {
         let id = query.id.as_deref().map(TaskId::lookup).transpose()?;
         let after = query.after.unwrap_or(0);
         let limit = query.limit.map_or(usize::MAX, |limit| limit as usize);
-        let from = if self.bookmark.sequence <= after { self.bookmark } else { Mark::default() };
+        let from = [head, self.bookmark].into_iter().find(|mark| mark.sequence <= after).unwrap_or_default();
         let (mut events, mut total) = (VecDeque::new(), 0);
         tolerating_damage(log.read_from(from, &mut |Mark { sequence, .. }, commit| {
             if sequence <= after || sequence > head.sequence {

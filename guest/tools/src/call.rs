@@ -15,6 +15,11 @@ pub trait Backend {
     /// Who is calling.
     fn caller(&self) -> &Caller;
 
+    /// Whether requests carry a token when they reach the store.
+    fn has_token(&self) -> bool {
+        self.caller().token.is_some()
+    }
+
     /// Sends a request to the store.
     fn execute(&mut self, request: &Request) -> Result<Reply>;
 
@@ -80,7 +85,7 @@ fn change(
 ) -> Result<Value> {
     if matches!(operation, "claim" | "resume") {
         // The store would make a token, which nobody would ever learn.
-        if backend.caller().token.is_none() {
+        if !backend.has_token() {
             let hint = "Whoever runs these tools must give them one, for example in TASKSTORE_TOKEN.";
             return Err(Error::invalid("token", "A claim through a tool needs the harness's token.", hint));
         }

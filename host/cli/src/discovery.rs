@@ -48,6 +48,11 @@ pub fn workspace() -> Option<PathBuf> {
     origin().workspace.map(PathBuf::from)
 }
 
+/// Whether a shell would find `program`.
+pub fn is_on_path(program: &str) -> bool {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file())
+}
+
 pub fn user_name() -> Option<String> {
     ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(|name| env::var(name).ok())
 }

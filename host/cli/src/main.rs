@@ -1,9 +1,13 @@
 //! The `taskstore` binary. It finds the store, and runs each command through the embedded component.
 
+mod confine;
 mod discovery;
+mod exec;
 mod git;
+mod identity;
 mod mcp;
 mod native;
+mod run;
 mod setup;
 
 use std::path::{Path, PathBuf};
@@ -11,7 +15,7 @@ use std::process::ExitCode;
 use std::{env, fs, io};
 
 use taskstore::Error;
-use taskstore_commands::{Command, CommandLine, Console, Exit, Host, ToolChoice};
+use taskstore_commands::{Command, CommandLine, Console, Exit, Host, Options, ToolChoice};
 
 use crate::native::Native;
 
@@ -27,6 +31,12 @@ enum NativeCommand {
         #[arg(long, value_name = "SECONDS", default_value_t = 300)]
         lease: u32,
     },
+    /// Run a harness or shell that can change tasks only through taskstore
+    Exec(exec::Exec),
+    /// Work through the graph, with one confined command for each task
+    Run(run::Run),
+    #[command(hide = true)]
+    Keep(confine::keeper::Keep),
     /// Register the MCP server and the brief with a harness, in this project
     Setup {
         /// The harness
@@ -45,29 +55,35 @@ enum NativeCommand {
 
 fn main() -> ExitCode {
     let no_color = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    ExitCode::from(run(&mut Console::new(io::stdout(), io::stderr(), no_color)) as u8)
+    let mut console = Console::new(io::stdout(), io::stderr(), no_color);
+    ExitCode::from(match CommandLine::read(env::args_os().collect(), &mut console) {
+        Ok(CommandLine { options, command }) => {
+            dispatch(command, &options, &mut console).unwrap_or_else(|error| console.fail(&error) as u8)
+        }
+        Err(exit) => exit as u8,
+    })
 }
 
-fn run(console: &mut Console<'_>) -> Exit {
-    let CommandLine { options, command } = match CommandLine::read(env::args_os().collect(), console) {
-        Ok(command_line) => command_line,
-        Err(exit) => return exit,
-    };
-    let outcome = match command {
+/// Returns the exit status.
+fn dispatch(command: NativeCommand, options: &Options, console: &mut Console<'_>) -> taskstore::Result<u8> {
+    let exit = match command {
+        NativeCommand::Exec(exec) => return exec.run(options, console),
+        NativeCommand::Run(run) => return run.run(options, console),
+        NativeCommand::Keep(keep) => keep.run().map_or(Exit::Fault, |()| Exit::Done),
         NativeCommand::Task(command) => {
-            Native::open(&options, command.user()).map(|mut host| taskstore_commands::run(*command, &mut host, console))
+            let mut host = Native::open(options, command.user())?;
+            taskstore_commands::run(*command, &mut host, console)
         }
         NativeCommand::Mcp { choice, lease } => {
-            Native::open_shared(&options).and_then(|host| mcp::serve(host, choice.set(), lease)).map(|mut host| {
-                host.flush();
-                host.take_warnings().iter().for_each(|warning| console.warn(warning));
-                Exit::Done
-            })
+            let mut host = mcp::serve(Native::open_shared(options)?, choice.set(), lease)?;
+            host.flush();
+            host.take_warnings().iter().for_each(|warning| console.warn(warning));
+            Exit::Done
         }
-        NativeCommand::Setup { harness, dry_run } => setup::run(harness, options.dir(), dry_run, console),
-        NativeCommand::Component { output } => write_component(&output, console),
+        NativeCommand::Setup { harness, dry_run } => setup::run(harness, options.dir(), dry_run, console)?,
+        NativeCommand::Component { output } => write_component(&output, console)?,
     };
-    outcome.unwrap_or_else(|error| console.fail(&error))
+    Ok(exit as u8)
 }
 
 fn write_component(output: &Path, console: &mut Console<'_>) -> taskstore::Result<Exit> {

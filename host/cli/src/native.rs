@@ -4,53 +4,75 @@ use std::time::Duration;
 use std::{env, path};
 
 use taskstore::tools::Backend;
-use taskstore::{Caller, Reply, Request, Result, Store};
+use taskstore::{Caller, Reply, Request, Result, Store, Watch, waiting};
 use taskstore_commands::{Host, Options, User};
 
-use crate::discovery;
+use crate::confine::Parent;
+use crate::{discovery, identity};
 
 pub struct Native {
-    store: Store,
+    link: Link,
+    watch: Watch,
     program: Vec<String>,
-    /// Whether the token was made here, so that no later process can carry on with it.
+    /// Whether the token was made by this process, and so dies with it.
     pub has_own_token: bool,
+}
+
+enum Link {
+    Direct(Store),
+    /// Inside `exec` or `run`.
+    Confined(Parent),
 }
 
 impl Native {
     /// For one command.
     pub fn open(options: &Options, user: User) -> Result<Self> {
-        let caller = options.caller(user, discovery::user_name());
-        Ok(Self::new(options, discovery::store(options.dir())?.caller(caller).renew_leases(false).open()?, false))
+        Self::new(options, || {
+            let caller = options.caller(user, discovery::user_name());
+            Ok((discovery::store(options.dir())?.caller(caller).renew_leases(false).open()?, false))
+        })
     }
 
     /// For many conversations, whose leases it renews.
     pub fn open_shared(options: &Options) -> Result<Self> {
-        let Caller { agent, token, role, .. } = options.caller(User::Model, discovery::user_name());
-        let builder = discovery::store(options.dir())?.agent(agent).role(role).shared(true);
-        Ok(match token {
-            Some(token) => Self::new(options, builder.token(token).open()?, false),
-            None => Self::new(options, builder.open()?, true),
-        })
+        Self::new(options, || identity::open_shared(options))
     }
 
-    fn new(options: &Options, store: Store, has_own_token: bool) -> Self {
+    fn new(options: &Options, open: impl FnOnce() -> Result<(Store, bool)>) -> Result<Self> {
+        let (watch, link, has_own_token) = match Parent::find(options)? {
+            Some(parent) => (Watch::new(&parent.greeting.store), Link::Confined(parent), false),
+            None => open().map(|(store, is_own)| (Watch::new(store.folder()), Link::Direct(store), is_own))?,
+        };
         let mut program = vec![env::args_os().next().unwrap_or_default().to_string_lossy().into_owned()];
         if let Some(dir) = options.dir() {
             program.extend(["--dir".to_owned(), path::absolute(&dir).unwrap_or(dir).display().to_string()]);
         }
-        Self { store, program, has_own_token }
+        Ok(Self { link, watch, program, has_own_token })
     }
 }
 
 impl Backend for Native {
     fn caller(&self) -> &Caller {
-        self.store.caller()
+        match &self.link {
+            Link::Direct(store) => store.caller(),
+            Link::Confined(parent) => &parent.greeting.caller,
+        }
+    }
+
+    fn has_token(&self) -> bool {
+        matches!(self.link, Link::Confined(_)) || self.caller().token.is_some()
     }
 
     /// The origin is read anew each time, because an agent can switch branches while its server runs.
     fn execute(&mut self, request: &Request) -> Result<Reply> {
         let origin = request.writes().then(discovery::origin);
-        self.store.execute_as(&Caller { origin, ..self.caller().clone() }, request)
+        match &mut self.link {
+            Link::Direct(store) => store.execute_as(&Caller { origin, ..store.caller().clone() }, request),
+            // The waiting is done here, so that it ends when this process does.
+            Link::Confined(parent) => {
+                waiting::patiently(request, &mut self.watch, |once| parent.execute(once, &origin))
+            }
+        }
     }
 }
 
@@ -60,14 +82,20 @@ impl Host for Native {
     }
 
     fn flush(&mut self) {
-        self.store.flush();
+        match &mut self.link {
+            Link::Direct(store) => store.flush(),
+            Link::Confined(parent) => parent.flush(),
+        }
     }
 
     fn take_warnings(&mut self) -> Vec<String> {
-        self.store.take_warnings()
+        match &mut self.link {
+            Link::Direct(store) => store.take_warnings(),
+            Link::Confined(parent) => std::mem::take(&mut parent.warnings),
+        }
     }
 
-    fn sleep(&self, duration: Duration) {
-        std::thread::sleep(duration);
+    fn await_change(&mut self) {
+        self.watch.wait(Duration::MAX);
     }
 }

@@ -127,15 +127,20 @@ impl Builder {
 
     /// Opens the store. A folder that does not exist reads as empty, and is made by the first change.
     pub fn open(mut self) -> Result<Store> {
-        let failed = |cause: &dyn std::fmt::Display| Error::unavailable(format_args!("Cannot open: {cause}"), false);
         if self.makes_token && self.caller.token.is_none() {
-            let mut secret = [0; 16];
-            getrandom::fill(&mut secret).map_err(|cause| failed(&cause))?;
-            self.caller.token = Some(hex::encode(secret));
+            self.caller.token = Some(new_token()?);
         }
         // The folder may be opened later, when the process has moved.
-        self.location.path = std::path::absolute(&self.location.path).map_err(|cause| failed(&cause))?;
-        let renews_for = self.renews_leases.then(|| self.caller.clone());
-        Ok(Store::new(self.caller, self.tool_role, Connection::open(self.location, self.grants, renews_for)?))
+        self.location.path = std::path::absolute(&self.location.path)
+            .map_err(|cause| Error::unavailable(format_args!("Cannot locate the store: {cause}"), false))?;
+        Ok(Store::new(self.caller, self.tool_role, Connection::open(self.location, self.grants, self.renews_leases)?))
     }
+}
+
+/// A token that nobody can guess.
+pub fn new_token() -> Result<String> {
+    let mut secret = [0; 16];
+    getrandom::fill(&mut secret)
+        .map_err(|cause| Error::unavailable(format_args!("Cannot make a token: {cause}"), false))?;
+    Ok(hex::encode(secret))
 }

@@ -17,10 +17,11 @@ const FLUSH_DELAY: Duration = Duration::from_millis(50);
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Connection {
-    location: Location,
+    pub location: Location,
     grants: Grants,
-    /// Whose leases to renew.
-    renews_for: Option<Caller>,
+    renews_leases: bool,
+    /// Callers that have written since they were last seen to hold nothing.
+    holders: Vec<Caller>,
     folder: Option<Dir>,
     instance: Option<Instance>,
     warnings: Vec<String>,
@@ -30,12 +31,13 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn open(location: Location, grants: Grants, renews_for: Option<Caller>) -> Result<Self> {
+    pub fn open(location: Location, grants: Grants, renews_leases: bool) -> Result<Self> {
         Ok(Self {
             folder: location.open()?,
             location,
             grants,
-            renews_for,
+            renews_leases,
+            holders: Vec::new(),
             instance: None,
             warnings: Vec::new(),
             flush_due: None,
@@ -55,13 +57,22 @@ impl Connection {
             reply => reply,
         };
         if request.writes() && reply.as_ref().map_or_else(|error| error.code == ErrorCode::Unavailable, |_| true) {
-            let now = Instant::now();
-            self.flush_due.get_or_insert(now + FLUSH_DELAY);
-            if self.renews_for.is_some() {
-                self.renewal_due.get_or_insert(now + RENEWAL_INTERVAL);
+            self.flush_due.get_or_insert(Instant::now() + FLUSH_DELAY);
+            let holds_nothing = matches!(&reply, Ok(Reply::KeepAlive(held)) if held.leases.is_empty());
+            if !holds_nothing {
+                self.keep_alive(caller);
             }
         }
         reply
+    }
+
+    fn keep_alive(&mut self, caller: &Caller) {
+        let is_known =
+            self.holders.iter().any(|holder| (&holder.agent, &holder.token) == (&caller.agent, &caller.token));
+        if self.renews_leases && !is_known {
+            self.holders.push(caller.clone());
+            self.renewal_due.get_or_insert(Instant::now() + RENEWAL_INTERVAL);
+        }
     }
 
     fn send(&mut self, caller: &Caller, request: &Request) -> Result<Reply> {
@@ -128,15 +139,10 @@ impl Connection {
 
     pub fn do_due_chores(&mut self) {
         let now = Instant::now();
-        if self.renewal_due.take_if(|due| *due <= now).is_some()
-            && let Some(caller) = self.renews_for.clone()
-        {
-            match self.execute(&caller, &request::KeepAlive::new().into()) {
-                // Only a later write can make the caller a holder again.
-                Ok(Reply::KeepAlive(held)) if held.leases.is_empty() => self.renewal_due = None,
-                Ok(_) => {}
-                Err(error) => {
-                    self.renewal_due = Some(now + RENEWAL_INTERVAL);
+        if self.renewal_due.take_if(|due| *due <= now).is_some() {
+            for caller in mem::take(&mut self.holders) {
+                if let Err(error) = self.execute(&caller, &request::KeepAlive::new().into()) {
+                    self.keep_alive(&caller);
                     self.warn(format!("Leases were not renewed. {error}"));
                 }
             }

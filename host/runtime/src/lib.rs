@@ -32,14 +32,16 @@ mod instance;
 #[doc(hidden)]
 pub mod sandbox;
 mod store;
+mod watch;
 
-pub use builder::Builder;
+pub use builder::{Builder, new_token};
 pub use store::Store;
 pub use taskstore_rules::{
     Caller, Details, Error, ErrorCode, Operation, Origin, Reply, Request, Result, Role, State, Status, StoredTask,
-    Task, TaskId, Timestamp, limits, reply, request,
+    Task, TaskId, Timestamp, limits, reply, request, waiting,
 };
 pub use taskstore_tools as tools;
+pub use watch::Watch;
 
 /// `taskstore.wasm`: the component that a [`Store`] runs, for loading in any other host.
 pub static COMPONENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/taskstore_component.wasm"));

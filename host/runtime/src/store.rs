@@ -1,14 +1,14 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use taskstore_rules::waiting::{self, Timer};
+use taskstore_rules::waiting;
 use taskstore_rules::{Caller, Operation, Reply, Request, Result, Role, Task, reply, request};
 use taskstore_tools::{self as tools, Answer, Backend, Format, ToolSet};
 
-use crate::Builder;
 use crate::connection::Connection;
+use crate::{Builder, Watch};
 
 /// A handle on a task store, for one agent.
 ///
@@ -19,6 +19,7 @@ use crate::connection::Connection;
 pub struct Store {
     caller: Caller,
     tool_role: Role,
+    folder: PathBuf,
     shared: Arc<Shared>,
     caretaker: OnceLock<Option<JoinHandle<()>>>,
 }
@@ -41,8 +42,9 @@ impl Store {
     }
 
     pub(crate) fn new(caller: Caller, tool_role: Role, connection: Connection) -> Self {
+        let folder = connection.location.path.clone();
         let shared = Shared { connection: Mutex::new(connection), changed: Condvar::new() };
-        Self { caller, tool_role, shared: Arc::new(shared), caretaker: OnceLock::new() }
+        Self { caller, tool_role, folder, shared: Arc::new(shared), caretaker: OnceLock::new() }
     }
 
     /// The identity that this handle acts under.
@@ -50,14 +52,24 @@ impl Store {
         &self.caller
     }
 
+    /// The store's folder, which may not exist yet.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Makes the store's folder now, empty, instead of with the first change.
+    pub fn make_folder(&self) -> Result<()> {
+        self.shared.lock().location.make()
+    }
+
     /// Runs any request, for programs that pass requests on.
     pub fn execute(&self, request: &Request) -> Result<Reply> {
         self.execute_as(&self.caller, request)
     }
 
-    /// Runs any request for another caller. Only leases under this handle's own name and token are renewed.
+    /// Runs any request for another caller, whose leases this handle then renews like its own.
     pub fn execute_as(&self, caller: &Caller, request: &Request) -> Result<Reply> {
-        waiting::patiently(request, &Stopwatch(Instant::now()), |request| {
+        waiting::patiently(request, &mut Watch::new(&self.folder), |request| {
             let mut connection = self.shared.lock();
             // A busy caller can keep the lock from the background thread, so it lends a hand.
             connection.do_due_chores();
@@ -257,17 +269,5 @@ impl Backend for Model<'_> {
 
     fn execute(&mut self, request: &Request) -> Result<Reply> {
         self.store.execute_as(&self.caller, request)
-    }
-}
-
-struct Stopwatch(Instant);
-
-impl Timer for Stopwatch {
-    fn elapsed(&self) -> Duration {
-        self.0.elapsed()
-    }
-
-    fn sleep(&self, duration: Duration) {
-        thread::sleep(duration);
     }
 }

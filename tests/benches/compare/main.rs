@@ -1,6 +1,7 @@
 //! Times taskstore beside SQLite in one run. `docs/performance.md` has the method and the figures.
 
 mod baseline;
+mod runner;
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -21,6 +22,7 @@ fn main() {
             cold_commands();
             throughput();
             tool_calls();
+            runner::time();
         }
     }
 }

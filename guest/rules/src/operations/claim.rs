@@ -140,7 +140,10 @@ impl Transaction<'_> {
             } else {
                 "No work is left. Stop, or create more."
             };
-            Error::new(ErrorCode::NothingReady, message, hint).with(|details| details.counts = Some(counts))
+            let timed = [Shelf::InProgress, Shelf::Delayed].map(|shelf| self.draft.committed.shelf(shelf, None));
+            let retry_after_ms = timed.into_iter().flatten().filter_map(|record| self.millis_left(&record.task)).min();
+            Error::new(ErrorCode::NothingReady, message, hint)
+                .with(|details| (details.counts, details.retry_after_ms) = (Some(counts), retry_after_ms))
         })
     }
 
@@ -157,7 +160,7 @@ impl Transaction<'_> {
         if state == State::Reclaimable && self.claimed_last(record) {
             return Ok(());
         }
-        Err(match (state, task.not_before) {
+        let error = match (state, task.not_before) {
             (State::Running, _) => self.already_claimed(record),
             (State::Reclaimable, _) => attempts_exhausted(task, "release"),
             (State::Scheduled, Some(start)) => Error {
@@ -166,7 +169,14 @@ impl Transaction<'_> {
                 ..wrong_status(task, "claim").with(|details| details.not_before = Some(start))
             },
             _ => wrong_status(task, "claim"),
-        })
+        };
+        Err(error.with(|details| details.retry_after_ms = self.millis_left(task)))
+    }
+
+    /// Until the task's lease or delay ends, if that is still to come.
+    fn millis_left(&self, task: &StoredTask) -> Option<u64> {
+        let end = task.lease_expires_at.or(task.not_before)?;
+        u64::try_from(end.millis_since(self.now)).ok().filter(|millis| *millis > 0)
     }
 
     fn already_claimed(&self, record: &Record) -> Error {

@@ -14,12 +14,14 @@ use crate::{Error, Record, Result, State, StoredTask, readiness, wait_graph};
 
 pub(super) const DEFAULT_LIMIT: usize = 50;
 
+type Test<'a> = Box<dyn Fn(&StoredTask) -> bool + 'a>;
+
 /// Which tasks to list.
 #[derive(Default)]
 pub(super) struct Selection<'a> {
     states: Vec<State>,
     /// A further test for reclaimable tasks, which are few.
-    reclaimable: Option<Box<dyn Fn(&StoredTask) -> bool + 'a>>,
+    reclaimable: Option<Test<'a>>,
     label: Option<&'a str>,
     owner: Option<&'a str>,
     lowercase_search: Option<String>,

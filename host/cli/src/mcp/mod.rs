@@ -10,12 +10,12 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use taskstore::request::{Release, Resume};
 use taskstore::tools::{self, Backend, Format, ToolSet};
 use taskstore::{Error, Result};
 use taskstore_commands::Host;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::identity::release_all;
 use crate::native::Native;
 
 struct Server {
@@ -37,10 +37,7 @@ pub fn serve(host: Native, set: ToolSet, lease: u32) -> Result<Native> {
     let host = Arc::into_inner(host).expect("the runtime has ended").into_inner();
     let mut host = host.unwrap_or_else(PoisonError::into_inner);
     if host.has_own_token {
-        for task in host.ask(Resume::new())?.held {
-            // It fails only if the task is no longer ours, or if the store does; then the lease runs out.
-            host.ask(Release::new(&task.id)).ok();
-        }
+        release_all(&mut host)?;
     }
     served.map(|()| host).map_err(|cause| Error::unavailable(format_args!("Cannot serve MCP: {cause}"), false))
 }

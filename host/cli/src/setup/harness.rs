@@ -73,7 +73,7 @@ impl Harness {
                 // Codex passes a server only the variables that are named.
                 let mut launch = launch;
                 launch["env_vars"] =
-                    json!(["DIR", "AGENT", "TOKEN", "ROLE", "RUN"].map(|it| format!("TASKSTORE_{it}")));
+                    json!(["DIR", "AGENT", "TOKEN", "ROLE", "RUN", "SOCKET"].map(|it| format!("TASKSTORE_{it}")));
                 vec![
                     file(".codex/config.toml", Syntax::Toml, vec![server(&["mcp_servers", "taskstore"], launch)]),
                     file(".codex/hooks.json", Syntax::Json, vec![session_start("")]),

@@ -54,9 +54,8 @@ pub fn run(harness: Harness, store: Option<PathBuf>, dry_run: bool, console: &mu
 
 /// The bare name where that works, because these files are usually shared through git.
 fn program(console: &mut Console<'_>) -> String {
-    let path = env::var_os("PATH").unwrap_or_default();
     match env::current_exe() {
-        Ok(binary) if !env::split_paths(&path).any(|folder| folder.join("taskstore").is_file()) => {
+        Ok(binary) if !discovery::is_on_path("taskstore") => {
             console.warn("taskstore is not on the PATH, so new entries name it by a path that works only here.");
             binary.display().to_string()
         }
