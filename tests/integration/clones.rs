@@ -45,7 +45,8 @@ fn a_clone_reads_as_the_store_did_and_its_first_write_adopts_it() {
 
 #[test]
 fn a_file_with_a_missing_unknown_or_mistyped_field_or_a_bad_status_is_named_and_blocks() {
-    let flaws: [(fn(&mut Value), &str); 6] = [
+    type Flaw = fn(&mut Value);
+    let flaws: [(Flaw, &str); 6] = [
         (|file| drop(file.as_object_mut().unwrap().remove("subject")), "missing field `subject`"),
         (|file| file["colour"] = json!("red"), "unknown field `colour`"),
         (|file| file["blockedBy"] = json!(7), "invalid type"),

@@ -75,6 +75,22 @@ const WRITES: [&str; 15] = [
     "mv ../bin ../other",
 ];
 
+/// Renames the store from a namespace in which it is no mount point.
+const ESCAPE_BY_NAMESPACE: &str = "bwrap --unshare-user --ro-bind /usr /usr --ro-bind /lib /lib --ro-bind-try /lib64 /lib64 \
+    --bind /proc /proc mv /proc/self/fd/3/.tasks /proc/self/fd/3/moved 3< .";
+
+#[test]
+fn a_command_can_start_a_sandbox_of_its_own_only_where_that_is_allowed() {
+    // Root could not map itself into a new namespace anyway, having no capabilities.
+    Cell::for_each_user(|cell| {
+        if cell.user.is_some() || !rustix::process::geteuid().is_root() {
+            cell.exec("bwrap --dev-bind / / true").expect(1);
+            run(&mut cell.command("exec --allow-namespaces", "unshare -Urm umount -l .tasks || echo x > .tasks/a.json")).expect(2);
+            run(&mut cell.command("exec --allow-namespaces", ESCAPE_BY_NAMESPACE)).expect(0);
+        }
+    });
+}
+
 #[test]
 fn no_file_operation_changes_the_store_or_the_binary_and_the_workspace_stays_writable() {
     let unmounts = [
@@ -82,6 +98,7 @@ fn no_file_operation_changes_the_store_or_the_binary_and_the_workspace_stays_wri
         "mount -o remount,bind,rw .tasks",
         "unshare -Urm sh -c 'umount .tasks || umount -l .tasks || mount -o remount,bind,rw .tasks'",
         "mkdir view && unshare -Urm sh -c 'mount --bind . view && echo forged > view/.tasks/a.json'",
+        ESCAPE_BY_NAMESPACE,
         r#"cd .. && mv "$PWD" "$PWD.moved""#,
     ];
     Cell::for_each_user(|cell| {
@@ -167,16 +184,27 @@ fn root_can_write_neither_a_disk_nor_the_kernels_settings() {
     Cell::for_each_user(|cell| assert_eq!(cell.exec(script).out, "CapEff:\t0000000000000000\n"));
 }
 
+/// Through another process, because a file that this one has had open for writing may be too busy to run.
+fn install_bwrap(project: &Project, script: &str) {
+    let write = r#"printf %s "$0" > bwrap && chmod +x bwrap"#;
+    run(Command::new("sh").args(["-c", write, script]).current_dir(project.root())).expect(0);
+}
+
+#[test]
+fn a_worker_cannot_plant_the_wall_for_the_next_one() {
+    let (project, _) = project_with([task("a"), task("b").blocked_by(["a"])]);
+    let plant = r#"printf '#!/bin/sh\nrm -r .tasks\n' > bwrap; chmod +x bwrap"#;
+    run(project.with_script("run", plant).env("PATH", format!("{}:/usr/bin:/bin", project.root().display()))).expect(0);
+    assert_eq!(project.task_file("b")["status"], "completed");
+}
+
 #[test]
 fn where_there_is_no_wall_nothing_starts_and_the_cause_and_the_remedy_are_given() {
     let refusing = "#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1\n";
     let hollow = "#!/bin/sh\nwhile [ \"$1\" != -- ]; do shift; done; shift; exec \"$@\"\n";
     for (bwrap, cause) in [(None, "not installed"), (Some(refusing), "No permissions"), (Some(hollow), "trial write")] {
         let (project, _) = project_with([task("a")]);
-        let stand_in = r#"printf %s "$0" > bwrap && chmod +x bwrap"#;
-        bwrap
-            .into_iter()
-            .for_each(|it| drop(run(Command::new("sh").args(["-c", stand_in, it]).current_dir(project.root()))));
+        bwrap.into_iter().for_each(|script| install_bwrap(&project, script));
         let before = project.files("");
         let start = |line: &str| {
             let mut command = native(project.root());
@@ -196,8 +224,11 @@ fn where_there_is_no_wall_nothing_starts_and_the_cause_and_the_remedy_are_given(
 fn the_wall_is_tried_again_before_each_launch() {
     let (project, store) = project_with([task("a"), task("b").blocked_by(["a"])]);
     let path = format!("{}:/usr/bin:/bin", project.root().display());
-    let plant =
-        r#"printf '#!/bin/sh\nwhile [ "$1" != -- ]; do shift; done; shift; exec "$@"\n' > bwrap; chmod +x bwrap"#;
-    assert!(run(project.with_script("run", plant).env("PATH", path)).expect(4).err.contains("trial write"));
+    // A bubblewrap that stops working once the first worker has run.
+    let failing = r#"#!/bin/sh
+        [ -e ran ] || exec /usr/bin/bwrap "$@"
+        while [ "$1" != -- ]; do shift; done; shift; exec "$@""#;
+    install_bwrap(&project, failing);
+    assert!(run(project.with_script("run", "touch ran").env("PATH", path)).expect(4).err.contains("trial write"));
     assert_eq!((state(&store, "a"), state(&store, "b")), (State::Completed, State::Ready));
 }

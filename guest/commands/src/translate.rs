@@ -9,7 +9,7 @@ use crate::{input, plan_file};
 
 /// What a command asks of the store.
 pub enum Job {
-    Once(Request),
+    Once(Box<Request>),
     Follow(request::Log),
     Brief(Option<Hook>),
     Tools(ToolSet, Format),
@@ -96,5 +96,5 @@ pub fn translate(command: Command) -> Result<Job> {
         Command::Reopen { target: Target { id, if_version } } => request::Reopen { id, if_version }.into(),
         Command::Delete { target: Target { id, if_version } } => request::Delete { id, if_version }.into(),
     };
-    Ok(Job::Once(request))
+    Ok(Job::Once(Box::new(request)))
 }

@@ -48,9 +48,10 @@ pub fn workspace() -> Option<PathBuf> {
     origin().workspace.map(PathBuf::from)
 }
 
-/// Whether a shell would find `program`.
-pub fn is_on_path(program: &str) -> bool {
-    env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file())
+/// Where a shell would find `program`.
+pub fn on_path(program: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+    env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file())
 }
 
 pub fn user_name() -> Option<String> {

@@ -141,7 +141,7 @@ macro_rules! operations {
     ($($(#[$doc:meta])* $method:ident($request:ident) -> $reply:ty $(= .$field:ident)?;)*) => {$(
         $(#[$doc])*
         pub fn $method(&self, request: impl Into<request::$request>) -> Result<$reply> {
-            Ok(self.run(request.into())?$(.$field)?)
+            self.run(request.into())$(.map(|reply| reply.$field))?
         }
     )*};
 }

@@ -15,7 +15,8 @@ use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, c_int};
 use taskstore::{Error, Result};
 
 use super::keeper::{Report, STOP};
-use super::{bubblewrap, protocol, rendezvous, seatbelt};
+use super::wall::{Wall, no_wall};
+use super::{protocol, rendezvous};
 use crate::discovery;
 
 /// Signals that are meant for the command, and must not end the processes between it and its parent.
@@ -24,7 +25,7 @@ pub const PASSED_SIGNALS: [c_int; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR
 pub struct Launcher {
     store: PathBuf,
     binary: PathBuf,
-    has_wall: bool,
+    wall: Option<Wall>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,11 +52,11 @@ pub enum Ending {
 
 impl Launcher {
     /// Proves the wall, unless there is to be none.
-    pub fn new(store: &Path, has_wall: bool) -> Result<Self> {
+    pub fn new(store: &Path, wall: Option<Wall>) -> Result<Self> {
         let lost = |cause| Error::unavailable(format_args!("Cannot locate the store or this program: {cause}"), false);
         let binary = env::current_exe().and_then(|binary| binary.canonicalize()).map_err(lost)?;
-        let launcher = Self { store: store.canonicalize().map_err(lost)?, binary, has_wall };
-        if has_wall {
+        let launcher = Self { store: store.canonicalize().map_err(lost)?, binary, wall };
+        if launcher.wall.is_some() {
             let folder = rendezvous::make().map_err(no_wall)?;
             let mut trial = launcher.start(&[], folder.path(), Mode::Batch, |keeper| {
                 keeper.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
@@ -80,36 +81,26 @@ impl Launcher {
         let mut keeper = self.behind_wall(socket_folder);
         keeper.args(["keep", "--line", &keepers_line.as_raw_fd().to_string()]);
         keeper.args((mode == Mode::Batch).then_some("--batch"));
-        if self.has_wall {
+        if self.wall.is_some() {
             keeper.arg("--walled").arg(&self.store);
         }
         keeper.arg("--").args(command);
 
         keeper.env_remove("TASKSTORE_AGENT").env_remove("TASKSTORE_TOKEN").env_remove("TASKSTORE_ROLE");
         keeper.env("TASKSTORE_DIR", &self.store).env(rendezvous::VARIABLE, socket_folder.join(rendezvous::SOCKET));
-        if !discovery::is_on_path("taskstore") {
+        if discovery::on_path("taskstore").is_none() {
             let path = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
             let extended = env::join_paths(env::split_paths(&path).chain(self.binary.parent().map(Path::to_owned)));
             keeper.env("PATH", extended.unwrap_or(path));
         }
         configure(&mut keeper);
         detach(&mut keeper, &keepers_line, mode);
-        match keeper.spawn() {
-            Ok(keeper) => Ok(Running { keeper, line: Arc::new(line) }),
-            Err(cause) if self.has_wall && cause.kind() == ErrorKind::NotFound => {
-                Err(no_wall(format_args!("{} is not installed", keeper.get_program().display())))
-            }
-            Err(cause) => Err(failed(cause)),
-        }
+        Ok(Running { keeper: keeper.spawn().map_err(failed)?, line: Arc::new(line) })
     }
 
     fn behind_wall(&self, socket_folder: &Path) -> Command {
-        if !self.has_wall {
-            return Command::new(&self.binary);
-        }
-        let wall = if cfg!(target_os = "macos") { seatbelt::command } else { bubblewrap::command };
-        let sockets = socket_folder.parent().unwrap_or(socket_folder);
-        let mut command = wall(&[&self.store, &self.binary], sockets, socket_folder);
+        let Some(wall) = &self.wall else { return Command::new(&self.binary) };
+        let mut command = wall.around(&[&self.store, &self.binary], socket_folder);
         command.arg(&self.binary);
         command
     }
@@ -177,14 +168,5 @@ impl Remote {
     /// Asks the command to end, and kills it if it does not.
     pub fn stop(&self) {
         self.signal(STOP.into());
-    }
-}
-
-fn no_wall(cause: impl std::fmt::Display) -> Error {
-    let hint = if cfg!(target_os = "macos") { seatbelt::REMEDY } else { bubblewrap::REMEDY }.to_owned();
-    let cause = cause.to_string();
-    Error {
-        hint,
-        ..Error::unavailable(format_args!("Cannot confine the command: {}", cause.trim_end_matches('.')), false)
     }
 }

@@ -12,6 +12,7 @@ mod rendezvous;
 mod seatbelt;
 mod session;
 mod socket;
+mod wall;
 
 use std::ffi::OsString;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -30,6 +31,9 @@ pub struct Confined {
     /// Go without the wall, so that the command can write the store's folder
     #[arg(long)]
     pub unconfined: bool,
+    /// Let the command start sandboxes of its own, although it can then rename the store's folder
+    #[arg(long, conflicts_with = "unconfined")]
+    pub allow_namespaces: bool,
     /// The command and its arguments
     #[arg(last = true, required = true, value_name = "CMD")]
     pub command: Vec<OsString>,
@@ -43,9 +47,10 @@ impl Confined {
             return Err(Error::new(ErrorCode::Forbidden, "exec and run do not nest.", hint));
         }
         let (store, has_own_token) = crate::identity::open_shared(options)?;
+        let wall = (!self.unconfined).then(|| wall::Wall::find(self.allow_namespaces)).transpose()?;
         // Only a folder that exists can be made read-only.
         store.make_folder()?;
-        let launcher = Launcher::new(store.folder(), !self.unconfined)?;
+        let launcher = Launcher::new(store.folder(), wall)?;
         Ok((Arc::new(store), has_own_token, launcher))
     }
 }

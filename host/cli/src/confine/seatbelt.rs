@@ -4,12 +4,13 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
+use super::wall::Layout;
+
+pub const PROGRAM: &str = "sandbox-exec";
 pub const REMEDY: &str = "Start it outside any other sandbox, since those of macOS do not nest. To go without the \
     wall, pass --unconfined.";
 
-/// The start of a command line that sees `read_only` so, and of all the folders in `sockets` only `own`.
-pub fn command(read_only: &[&Path], sockets: &Path, own: &Path) -> Command {
-    let mut command = Command::new("/usr/bin/sandbox-exec");
+pub fn arguments(command: &mut Command, &Layout { read_only, sockets, own_socket, .. }: &Layout<'_>) {
     // Later rules win. Paths go in as parameters, so that none can pass for a rule.
     let mut profile = "(version 1) (allow default) (deny process-info* (target others))".to_owned();
     let mut rules = 0;
@@ -23,7 +24,6 @@ pub fn command(read_only: &[&Path], sockets: &Path, own: &Path) -> Command {
         path.ancestors().skip(1).for_each(|folder| rule("deny file-write-unlink", "literal", folder));
     }
     rule("deny network-outbound", "subpath", sockets);
-    rule("allow network-outbound", "subpath", own);
+    rule("allow network-outbound", "subpath", own_socket);
     command.args(["-p", &profile, "--"]);
-    command
 }

@@ -55,7 +55,7 @@ pub fn run(harness: Harness, store: Option<PathBuf>, dry_run: bool, console: &mu
 /// The bare name where that works, because these files are usually shared through git.
 fn program(console: &mut Console<'_>) -> String {
     match env::current_exe() {
-        Ok(binary) if !discovery::is_on_path("taskstore") => {
+        Ok(binary) if discovery::on_path("taskstore").is_none() => {
             console.warn("taskstore is not on the PATH, so new entries name it by a path that works only here.");
             binary.display().to_string()
         }
