@@ -2,5 +2,8 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=probe");
-    taskstore_precompile::embed("taskstore-probe", &["probe_files", "probe_network"]);
+    taskstore_precompile::embed(
+        &taskstore_precompile::Source::Examples("taskstore-probe"),
+        &["probe_files", "probe_network"],
+    );
 }

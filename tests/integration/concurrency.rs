@@ -155,7 +155,7 @@ struct Writer {
 impl Writer {
     fn start(project: &Project, name: &str) -> Self {
         let acknowledgements = project.root().join(format!("{name}.acknowledged"));
-        let mut command = Command::new(env!("CARGO_BIN_EXE_test-writer"));
+        let mut command = Command::new(binary().with_file_name("examples/writer"));
         command.arg(name).current_dir(project.root()).stdout(fs::File::create(&acknowledgements).unwrap());
         Self { child: command.spawn().unwrap(), acknowledgements }
     }

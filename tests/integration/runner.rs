@@ -273,3 +273,63 @@ fn a_terminal_shows_each_worker_live() {
     let screen = screen.expect(0).out;
     assert!(screen.matches("a  Slow work").count() > 1 && screen.contains("1 completed, 0 failed"), "{screen:?}");
 }
+
+#[test]
+fn a_split_task_comes_back_also_if_its_parts_finish_before_its_worker_but_not_if_that_did_them() {
+    let (project, _) = project_with([task("whole")]);
+    let worker = r#"echo $TASKSTORE_TASK >> order
+        [ $TASKSTORE_TASK = part ] || taskstore show part && exit
+        taskstore create Part --id part --parent whole
+        [ -e alone ] && taskstore claim part && taskstore complete part
+        until taskstore show part | grep -q completed; do sleep 0.01; done"#;
+    drain(&project, "-j 2", worker).expect(0);
+    assert_eq!(project.await_file("order"), "whole\npart\nwhole\n");
+
+    let (project, _) = project_with([task("whole")]);
+    fs::write(project.root().join("alone"), "").unwrap();
+    drain(&project, "", worker).expect(0);
+    assert_eq!(project.await_file("order"), "whole\n");
+}
+
+#[test]
+fn a_watching_runner_starts_a_task_again_once_a_person_has_acted_on_it() {
+    let (project, store) = project_with([task("a").review(true)]);
+    let worker = r#"echo >> runs
+        case $(wc -l < runs) in
+            1) taskstore complete a; until taskstore show a | grep -q ready; do sleep 0.01; done;;
+            2) taskstore release a;;
+        esac"#;
+    let _runner = Background::start(&mut project.with_script("run --watch", worker));
+    eventually("it is in review", || state(&store, "a") == State::InReview);
+    store.reject(Reject::new("a", "Again")).unwrap();
+    eventually("it is given back", || store.show("a").is_ok_and(|it| (it.claim, it.state) == (Some(2), State::Ready)));
+    let mut edits = 0..;
+    eventually("an edit has it run again", || {
+        store.edit(Edit::new("a").description(edits.next().unwrap().to_string())).unwrap().state == State::InReview
+    });
+}
+
+#[test]
+fn a_run_waits_for_no_unrelated_task_and_spins_on_no_bad_setting() {
+    let tasks = [task("gone"), task("x").labels(["x"]).blocked_by(["gone"]), task("h"), task("h2").blocked_by(["h"])];
+    let (project, store) = project_with(tasks.into_iter().chain([task("free")]));
+    store.cancel("gone").and_then(|_| store.claim("h")).unwrap();
+    assert_eq!(drain(&project, "--label x", "true").expect(1).json()["stranded"], json!(["x"]));
+    let overlong = run(project.with_script("run", "true").env("TASKSTORE_RUN", "x".repeat(5_000)));
+    assert!(overlong.expect(1).err.contains("origin"));
+    drain(&project, "--verify ''", "true").expect(2);
+}
+
+#[test]
+fn under_nohup_a_hangup_stops_neither_the_runner_nor_its_worker() {
+    let (project, store) = project_with([task("a")]);
+    let worker = "kill -HUP $$; echo > started; until [ -e go ]; do sleep 0.01; done";
+    let mut nohup = Command::new("nohup");
+    nohup.arg(binary()).args(["run", "--logs", "logs", "--", "sh", "-c", worker]).current_dir(project.root());
+    let runner = Background::start(&mut nohup);
+    project.await_file("started");
+    runner.signal(Signal::HUP);
+    fs::write(project.root().join("go"), "").unwrap();
+    runner.finish().expect(0);
+    assert_eq!(state(&store, "a"), State::Completed);
+}

@@ -185,3 +185,17 @@ fn a_binary_off_the_path_and_a_named_store_are_registered_by_their_full_paths() 
     let hook = at(&project, ".claude/settings.json", "/hooks/SessionStart/0/hooks/0/command");
     assert_eq!(shlex::split(hook.as_str().unwrap()).unwrap()[2..], [launch["args"][1].as_str().unwrap(), "brief"]);
 }
+
+#[test]
+fn entries_that_only_look_like_ours_do_not_count_and_the_environments_store_is_not_written() {
+    let project = Project::new();
+    let others = json!({
+        "sandbox": {"filesystem": {"denyWrite": ["../.tasks-old"]}},
+        "hooks": {"SessionStart": [{"hooks": [{"command": "cat src/taskstore/notes.md"}, {"command": "echo be brief"}]}]},
+    });
+    write(&project, ".claude/settings.json", &others.to_string());
+    run(native(project.root()).env("PATH", path()).env("TASKSTORE_DIR", "/here/only").args(["setup", "claude"]))
+        .expect(0);
+    assert_eq!(at(&project, ".claude/settings.json", "/sandbox/filesystem/denyWrite/1"), "./.tasks");
+    assert_eq!(at(&project, ".claude/settings.json", "/hooks/SessionStart/1/hooks/0/command"), "taskstore brief");
+}

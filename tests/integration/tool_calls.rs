@@ -61,7 +61,7 @@ fn a_list_may_be_an_array_a_quoted_array_or_a_bare_value() {
         (json!(r#" ["a", 7] "#), &["a", "7"]),
         (json!("a"), &["a"]),
         (json!(7), &["7"]),
-        (json!([null, "a"]), &["a"]),
+        (json!([null, "", "a"]), &["a"]),
         (json!(null), &[]),
         (json!("null"), &[]),
         (json!("[]"), &[]),
@@ -248,4 +248,11 @@ fn classic_tools_unlock_a_join_only_with_its_last_blocker_and_survive_a_restart(
     let states: Vec<_> = listed["tasks"].as_array().unwrap().iter().map(|task| &task["state"]).collect();
     assert_eq!(states, ["completed", "completed", "completed", "ready"]);
     assert!(restarted.call("task_list", json!({}))["error"]["hint"].as_str().unwrap().contains("list_tasks"));
+}
+
+#[test]
+fn a_plan_of_400_keys_is_told_every_id() {
+    let tasks: Value = (0..400).map(|it| json!({"key": format!("step-{it}"), "subject": "x"})).collect();
+    let planned = done(&Project::new().worker("model"), "task_plan", json!({"tasks": tasks}));
+    assert_eq!((planned["keys"].as_object().unwrap().len(), planned.get("cut")), (400, None));
 }

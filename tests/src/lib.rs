@@ -1,11 +1,15 @@
 //! What the integration tests and the benchmark share: scratch projects, and the programs to run in them.
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/embedding.md")]
+struct EmbeddingExamples;
+
 mod mcp;
 mod programs;
 mod project;
 
 pub use mcp::McpServer;
-pub use programs::{Background, Ran, binary, component_file, native, run, stock, wasmtime};
+pub use programs::{Background, Ran, binary, component_file, native, node, python, repository, run, stock, wasmtime};
 pub use project::Project;
 use taskstore::{Error, ErrorCode, TaskId, reply::TaskList};
 

@@ -57,6 +57,23 @@ pub fn stock(folder: &Path) -> Command {
     command
 }
 
+/// A path in this repository.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+}
+
+/// Python in `folder`, with the package as `make packages` leaves it.
+pub fn python(folder: &Path) -> Command {
+    let mut command = isolated(repository("tests/clients/.venv/bin/python"), folder);
+    command.env("PYTHONPATH", repository("host/python/src"));
+    command
+}
+
+/// Node in `folder`. A script finds the package if it lies in `tests/clients`.
+pub fn node(folder: &Path) -> Command {
+    isolated("node", folder)
+}
+
 /// Runs a command to its end.
 #[track_caller]
 pub fn run(command: &mut Command) -> Ran {

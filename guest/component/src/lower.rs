@@ -83,7 +83,7 @@ records! {
     reply::Lease => model::Lease { id, lease_expires_at };
     Error => errors::Error { code, message, hint, details };
     Details => errors::Details {
-        id, field, limit, status, version, path, waiting_on, owner, lease_expires_at, not_before, retry_after_ms,
+        id, field, limit, status, version, path, waiting_on, owner, lease_expires_at, not_before, can_wait, retry_after_ms,
         counts, held_elsewhere, may_have_been_made
     };
     reply::Updated => replies::Updated { id, fields };

@@ -106,6 +106,8 @@ details! {
     lease_expires_at: Timestamp,
     /// When a scheduled task may start.
     not_before: Timestamp,
+    /// From a claim: whether it is worth waiting for, because others' work or time can let it succeed.
+    can_wait: bool,
     /// From a claim: milliseconds until a lease or a delay ends, when it may succeed although nothing was changed.
     retry_after_ms: u64,
     /// `nothing_ready`: the tasks in each state.

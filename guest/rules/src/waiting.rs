@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Error, ErrorCode, Reply, Request, Result};
+use crate::{Reply, Request, Result};
 
 /// How often to look at a store where nothing tells of its changes.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -31,16 +31,11 @@ pub fn patiently(
         let outcome = attempt(&once);
         let left = deadline.saturating_sub(waiter.elapsed());
         match &outcome {
-            Err(error) if may_pass(error) && !left.is_zero() => {
+            Err(error) if error.details.can_wait == Some(true) && !left.is_zero() => {
                 waiter
                     .await_change(error.details.retry_after_ms.map_or(left, |ms| left.min(Duration::from_millis(ms))));
             }
             _ => return outcome,
         }
     }
-}
-
-fn may_pass(error: &Error) -> bool {
-    matches!(error.code, ErrorCode::NothingReady | ErrorCode::Blocked | ErrorCode::AlreadyClaimed)
-        || error.details.not_before.is_some()
 }

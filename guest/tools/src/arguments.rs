@@ -91,7 +91,7 @@ fn items(value: Value) -> impl Iterator<Item = Value> {
         Value::Array(items) => items,
         item => vec![item],
     };
-    items.into_iter().filter(|item| !item.is_null())
+    items.into_iter().filter(|item| !item.is_null() && item.as_str().is_none_or(|text| !text.trim().is_empty()))
 }
 
 fn text(value: Value) -> Option<String> {

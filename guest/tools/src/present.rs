@@ -1,5 +1,7 @@
 //! What a model is shown of a reply: only what says something.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 use taskstore_rules::reply::TaskList;
 use taskstore_rules::{Reply, Task};
@@ -28,6 +30,12 @@ pub fn reply(reply: &Reply) -> Value {
         | Reply::Pause(it) => Some(&it.task),
         Reply::Complete(it) | Reply::Approve(it) => Some(&it.task),
         Reply::Cancel(it) => Some(&it.task),
+        Reply::Plan(planned) => {
+            // Ids with keys are told once, and the room goes to the keys, which nothing else can tell.
+            let keyed: HashSet<_> = planned.keys.values().collect();
+            shown["created"] = json!(planned.created.iter().filter(|id| !keyed.contains(id)).collect::<Vec<_>>());
+            return tidied(shown);
+        }
         _ => return tidied(shown),
     };
     match (task, reply) {

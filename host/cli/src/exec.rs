@@ -8,7 +8,7 @@ use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use taskstore::{Error, Result};
 use taskstore_commands::{Console, Options};
 
-use crate::confine::{Confined, Ending, Mode, PASSED_SIGNALS, Session, Socket};
+use crate::confine::{Confined, Ending, Mode, PASSED_SIGNALS, Session, Socket, caught};
 use crate::identity::release_all;
 
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ impl Exec {
         let session = Session::new(&store, store.caller().token.clone().unwrap_or_default(), self.lease);
         let served = session.clone();
         let socket = Socket::serve(&store, move |request, origin| served.serve(request, origin))?;
-        let mut signals = SignalsInfo::<WithRawSiginfo>::new(PASSED_SIGNALS)
+        let mut signals = SignalsInfo::<WithRawSiginfo>::new(caught(&PASSED_SIGNALS))
             .map_err(|cause| Error::unavailable(format_args!("Cannot catch signals: {cause}"), false))?;
         let was_foreground = is_foreground();
 

@@ -80,7 +80,7 @@ fn dispatch(command: NativeCommand, options: &Options, console: &mut Console<'_>
             host.take_warnings().iter().for_each(|warning| console.warn(warning));
             Exit::Done
         }
-        NativeCommand::Setup { harness, dry_run } => setup::run(harness, options.dir(), dry_run, console)?,
+        NativeCommand::Setup { harness, dry_run } => setup::run(harness, options, dry_run, console)?,
         NativeCommand::Component { output } => write_component(&output, console)?,
     };
     Ok(exit as u8)

@@ -10,18 +10,31 @@ use wasmtime::{Config, Engine, Result, ensure};
 
 const GUEST_TARGET: &str = "wasm32-wasip2";
 
-/// Builds `package`, and leaves `NAME.wasm` and the precompiled `NAME.cwasm` in `OUT_DIR` for each of `artifacts`.
-/// If that fails, so does the build.
-pub fn embed(package: &str, artifacts: &[&str]) {
-    if let Err(error) = try_embed(package, artifacts) {
+/// Where a guest comes from.
+pub enum Source<'a> {
+    /// The library of this package of the workspace.
+    Library(&'a str),
+    /// The examples of this package of the workspace.
+    Examples(&'a str),
+    /// A folder that has it built already, as a published crate does.
+    Prebuilt(&'a Path),
+}
+
+/// Leaves `NAME.wasm` and the precompiled `NAME.cwasm` in `OUT_DIR` for each of `artifacts`. If that fails, so does
+/// the build.
+pub fn embed(source: &Source<'_>, artifacts: &[&str]) {
+    if let Err(error) = try_embed(source, artifacts) {
         format!("{error:#}").lines().for_each(|line| println!("cargo::error={line}"));
     }
 }
 
-fn try_embed(package: &str, artifacts: &[&str]) -> Result<()> {
-    require_guest_target()?;
+fn try_embed(source: &Source<'_>, artifacts: &[&str]) -> Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").context("not run by Cargo")?);
-    let built = build(package, &out)?;
+    let built = match source {
+        Source::Library(package) => build(package, "--lib", &out)?,
+        Source::Examples(package) => build(package, "--examples", &out)?.join("examples"),
+        Source::Prebuilt(folder) => folder.to_path_buf(),
+    };
 
     let mut config = Config::new();
     // Naming the target turns off detection of this machine's CPU features, so the code runs on any other.
@@ -49,11 +62,12 @@ fn require_guest_target() -> Result<()> {
 }
 
 /// Returns the folder that holds the artifacts.
-fn build(package: &str, out: &Path) -> Result<PathBuf> {
+fn build(package: &str, targets: &str, out: &Path) -> Result<PathBuf> {
+    require_guest_target()?;
     // The outer Cargo has its own folder locked. This one lies beside it, and serves all profiles.
     let target_dir = out.ancestors().nth(4).context("OUT_DIR is not inside a target folder")?.join("guest");
     let mut cargo = Command::new(env::var_os("CARGO").context("not run by Cargo")?);
-    cargo.args(["build", "--profile", "guest", "--target", GUEST_TARGET, "--package", package]);
+    cargo.args(["build", "--profile", "guest", "--target", GUEST_TARGET, "--package", package, targets]);
     cargo.arg("--target-dir").arg(&target_dir).env("CARGO_BUILD_BUILD_DIR", &target_dir);
     // These are meant for the host's code: a native CPU, a coverage counter, clippy.
     for variable in ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER"] {

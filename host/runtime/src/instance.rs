@@ -7,7 +7,7 @@ use crate::code;
 use crate::sandbox::{self, Grants, Sandbox};
 
 wasmtime::component::bindgen!({
-    path: "../../wit",
+    path: "wit",
     inline: "package taskstore:runtime; world embedded { export taskstore:store/session@0.1.0; }",
     world: "taskstore:runtime/embedded",
 });

@@ -1,6 +1,7 @@
 //! Times taskstore beside SQLite in one run. `docs/performance.md` has the method and the figures.
 
 mod baseline;
+mod packages;
 mod runner;
 
 use std::io::{BufRead, BufReader, Write};
@@ -23,6 +24,7 @@ fn main() {
             throughput();
             tool_calls();
             runner::time();
+            packages::time();
         }
     }
 }

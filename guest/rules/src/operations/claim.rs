@@ -247,6 +247,13 @@ impl Transaction<'_> {
     }
 }
 
+/// Tells hosts which refusals to wait out, so that none needs its own list.
+pub(super) fn marking_waits(error: Error) -> Error {
+    let may_pass = matches!(error.code, ErrorCode::NothingReady | ErrorCode::Blocked | ErrorCode::AlreadyClaimed)
+        || error.details.not_before.is_some();
+    error.with(|details| details.can_wait = may_pass.then_some(true))
+}
+
 fn clamp_lease(seconds: u32) -> u32 {
     seconds.clamp(*limits::LEASE_SECONDS.start(), *limits::LEASE_SECONDS.end())
 }

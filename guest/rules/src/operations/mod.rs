@@ -54,7 +54,7 @@ pub fn decide(request: &Request, view: &dyn View, context: &Context<'_>) -> Resu
         Request::Plan(request) => Reply::Plan(tx.plan(request)?),
         Request::Edit(request) => Reply::Edit(tx.edit(request)?),
         Request::Delete(request) => Reply::Delete(tx.delete(request)?),
-        Request::Claim(request) => Reply::Claim(tx.claim(request)?),
+        Request::Claim(request) => Reply::Claim(tx.claim(request).map_err(claim::marking_waits)?),
         Request::Resume(request) => Reply::Resume(tx.resume(request)?),
         Request::Checkpoint(request) => Reply::Checkpoint(tx.checkpoint(request)?),
         Request::Renew(request) => Reply::Renew(tx.renew(request)?),

@@ -31,6 +31,8 @@ pub struct Keep {
     line: RawFd,
     #[arg(long)]
     batch: bool,
+    #[arg(long)]
+    nohup: bool,
     /// The store, if it is to be read-only.
     #[arg(long)]
     walled: Option<PathBuf>,
@@ -65,7 +67,7 @@ impl Keep {
     fn keep(&self, line: Arc<UnixStream>) -> io::Result<Report> {
         let Some((program, arguments)) = self.command.split_first() else { return Ok(Report::Ended(0)) };
         // Handled instead of ignored, because the command would inherit being deaf.
-        for signal in PASSED_SIGNALS {
+        for signal in PASSED_SIGNALS.into_iter().filter(|&signal| signal != libc::SIGHUP || !self.nohup) {
             signal_hook::flag::register(signal, Arc::default())?;
         }
         let mut command = Command::new(program);

@@ -22,6 +22,20 @@ use crate::discovery;
 /// Signals that are meant for the command, and must not end the processes between it and its parent.
 pub const PASSED_SIGNALS: [c_int; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 
+/// Those of `signals` to catch. Under `nohup` a hangup stays ignored, or a run would end at logout.
+pub fn caught(signals: &[c_int]) -> Vec<c_int> {
+    signals.iter().copied().filter(|&signal| signal != SIGHUP || !ignores_hangups()).collect()
+}
+
+#[expect(unsafe_code, reason = "the standard library cannot tell")]
+fn ignores_hangups() -> bool {
+    // SAFETY: zeroes are a valid `sigaction`, and without a new action the call changes nothing.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(SIGHUP, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 pub struct Launcher {
     store: PathBuf,
     binary: PathBuf,
@@ -81,6 +95,7 @@ impl Launcher {
         let mut keeper = self.behind_wall(socket_folder);
         keeper.args(["keep", "--line", &keepers_line.as_raw_fd().to_string()]);
         keeper.args((mode == Mode::Batch).then_some("--batch"));
+        keeper.args(ignores_hangups().then_some("--nohup"));
         if self.wall.is_some() {
             keeper.arg("--walled").arg(&self.store);
         }

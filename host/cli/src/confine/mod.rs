@@ -17,7 +17,7 @@ mod wall;
 use std::ffi::OsString;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use launcher::{Ending, Launcher, Mode, PASSED_SIGNALS, Remote};
+pub use launcher::{Ending, Launcher, Mode, PASSED_SIGNALS, Remote, caught};
 pub use parent::Parent;
 pub use session::Session;
 pub use socket::Socket;

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
+use taskstore::reply::Claimed;
 use taskstore::request::{Claim, Resume};
 use taskstore::tools::Backend;
 use taskstore::{Caller, Error, ErrorCode, Operation, Origin, Reply, Request, Result, State, Store, TaskId};
@@ -19,6 +20,7 @@ pub struct Session {
     claims: Mutex<HashMap<TaskId, Option<u64>>>,
     /// Tasks that it gave back to wait for other tasks or for a time, and not just to be rid of them.
     deferred: Mutex<HashSet<TaskId>>,
+    completed: Mutex<HashSet<TaskId>>,
     is_open: Mutex<bool>,
 }
 
@@ -32,6 +34,7 @@ impl Session {
             lease,
             claims: Mutex::default(),
             deferred: Mutex::default(),
+            completed: Mutex::default(),
             is_open: Mutex::new(true),
         })
     }
@@ -68,7 +71,10 @@ impl Session {
         match &reply {
             Reply::Claim(it) => claims.insert(it.task.id.clone(), it.task.claim),
             Reply::Release(it) | Reply::Fail(it) | Reply::Pause(it) => claims.remove(&it.task.id),
-            Reply::Complete(it) => claims.remove(&it.task.id),
+            Reply::Complete(it) => {
+                lock(&self.completed).insert(it.task.id.clone());
+                claims.remove(&it.task.id)
+            }
             Reply::Cancel(it) => claims.remove(&it.task.id),
             _ => None,
         };
@@ -80,8 +86,23 @@ impl Session {
         lock(&self.claims).contains_key(id)
     }
 
-    pub fn has_deferred(&self, id: &TaskId) -> bool {
-        lock(&self.deferred).contains(id)
+    /// Whether the session let go of the task in a way after which it is right to start it again.
+    pub fn has_handed_on(&self, id: &TaskId) -> bool {
+        lock(&self.deferred).contains(id) || lock(&self.completed).contains(id)
+    }
+
+    /// Whether a held task has subtasks that are unfinished, or that others have completed since it was `claimed`.
+    /// Its holder has then not seen all of their work, and the task is to come back after them.
+    pub fn defer_if_split(&self, claimed: &Claimed) -> Result<bool> {
+        let id = &claimed.task.id;
+        // A holder's repeat of its claim changes nothing, and has the hand-over as it is now.
+        let alone = Caller { shared: false, ..self.caller.clone() };
+        let Claimed { task, handover } = Claim::unwrap_reply(self.store.execute_as(&alone, &Claim::from(id).into())?);
+        let mut seen = lock(&self.completed).clone();
+        seen.extend(claimed.handover.children.iter().map(|child| child.id.clone()));
+        let is_split = !task.waiting_on.is_empty() || handover.children.iter().any(|child| !seen.contains(&child.id));
+        lock(&self.deferred).extend(is_split.then(|| id.clone()));
+        Ok(is_split)
     }
 
     /// Whether someone else has ended the session's claim. One that has merely lapsed, as when the machine slept, is

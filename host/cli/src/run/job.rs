@@ -86,7 +86,7 @@ impl Job {
         }
         let verdict = if !output.is_success() {
             Err(format!("{}\n{}", output.ending(), output.tail).trim_end().to_owned())
-        } else if self.runner.store.show(&self.id)?.waiting_on.is_empty() {
+        } else if unless_refused(self.session.defer_if_split(&self.claimed))? == Some(false) {
             self.verifier.check(self, Complete::new(&self.id).result(output.tail))?
         } else {
             return Ok(());
@@ -99,10 +99,11 @@ impl Job {
     }
 }
 
-/// Others work on the same store, so a refusal is part of the game. Only a fault of the store is an error.
+/// Others work on the same store, so being beaten to a task is part of the game. Any other error is one.
 pub fn unless_refused<T>(outcome: Result<T>) -> Result<Option<T>> {
+    let is_ours = |code: ErrorCode| matches!(code, ErrorCode::InvalidArgument | ErrorCode::LimitExceeded);
     match outcome {
-        Err(error) if error.code.is_store_fault() => Err(error),
+        Err(error) if error.code.is_store_fault() || is_ours(error.code) => Err(error),
         outcome => Ok(outcome.ok()),
     }
 }

@@ -9,7 +9,6 @@ mod summary;
 mod verify;
 
 use std::env;
-use std::ffi::OsString;
 use std::fs::DirBuilder;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::os::unix::fs::DirBuilderExt;
@@ -33,8 +32,8 @@ pub struct Run {
     #[arg(long)]
     label: Option<String>,
     /// A shell command that must pass before a task is completed
-    #[arg(long, value_name = "CMD")]
-    verify: Option<OsString>,
+    #[arg(long, value_name = "CMD", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    verify: Option<String>,
     /// How often to try a failed task again, within its maxAttempts
     #[arg(long, value_name = "N", default_value_t = 0)]
     retries: u32,

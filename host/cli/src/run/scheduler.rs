@@ -15,6 +15,7 @@ use super::job::{Job, unless_refused};
 use super::progress::Progress;
 use super::summary::Summary;
 use super::{Runner, now};
+use crate::confine::caught;
 
 enum Event {
     StoreChanged,
@@ -30,8 +31,9 @@ pub struct Scheduler {
     /// One for each task at most, until its worker has ended.
     jobs: HashMap<TaskId, Arc<Job>>,
     retries: HashMap<TaskId, u32>,
-    /// Tasks that came back ready. Starting them again would be a retry, and perhaps one without end.
-    given_back: HashSet<TaskId>,
+    /// Tasks that came back ready, with their claim and version then. Starting one again would be a retry, and perhaps
+    /// one without end, until someone has done something to it other than to try it too.
+    given_back: HashMap<TaskId, (Option<u64>, u64)>,
     /// The tasks that this run has completed.
     completed: Vec<TaskId>,
     signal: Option<i32>,
@@ -41,7 +43,7 @@ pub struct Scheduler {
 impl Scheduler {
     pub fn new(runner: Arc<Runner>) -> Result<Self> {
         let events = mpsc::channel();
-        let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])
+        let mut signals = Signals::new(caught(&[SIGINT, SIGTERM, SIGHUP]))
             .map_err(|cause| Error::unavailable(format_args!("Cannot catch signals: {cause}"), false))?;
         let (on_signal, on_change) = (events.0.clone(), events.0.clone());
         thread::spawn(move || signals.forever().try_for_each(|signal| on_signal.send(Event::Signal(signal))).ok());
@@ -89,10 +91,10 @@ impl Scheduler {
                 self.jobs.remove(&job.id);
                 let task = unless_refused(self.runner.store.show(&job.id))?;
                 self.progress.ended(&job, task.as_ref());
-                match task.map(|task| task.state) {
-                    Some(State::Completed) => self.completed.push(job.id.clone()),
-                    Some(State::Ready) if !job.session.has_deferred(&job.id) => {
-                        _ = self.given_back.insert(job.id.clone())
+                match task {
+                    Some(task) if task.state == State::Completed => self.completed.push(task.stored.id),
+                    Some(task) if task.state == State::Ready && !job.session.has_handed_on(&job.id) => {
+                        self.given_back.insert(job.id.clone(), (task.claim, task.version));
                     }
                     _ => {}
                 }
@@ -136,8 +138,14 @@ impl Scheduler {
         let settings = &self.runner.settings;
         let limit = u32::try_from(self.given_back.len() + settings.jobs.get().saturating_add(4)).unwrap_or(u32::MAX);
         let ready = self.runner.store.ready(Ready { label: settings.label.clone(), ..Ready::new().limit(limit) })?;
-        let ids = ready.tasks.into_iter().map(|task| task.stored.id);
-        Ok(ids.filter(|id| !self.given_back.contains(id) && !self.jobs.contains_key(id)).collect())
+        let is_given_back = |task: &Task| {
+            self.given_back
+                .get(&task.id)
+                .is_some_and(|&(claim, version)| task.claim != claim || task.version == version)
+        };
+        let startable =
+            ready.tasks.into_iter().filter(|task| !is_given_back(task) && !self.jobs.contains_key(&task.id));
+        Ok(startable.map(|task| task.stored.id).collect())
     }
 
     fn start_jobs(&mut self) -> Result<()> {
@@ -149,6 +157,7 @@ impl Scheduler {
             let Some(job) = Job::claim(&self.runner, &id)? else { continue };
             let (events, retried) = (self.events.0.clone(), self.retries.get(&id).copied().unwrap_or(0));
             self.progress.started(&job);
+            self.given_back.remove(&id);
             self.jobs.insert(id, job.clone());
             thread::spawn(move || events.send(Event::JobEnded(job.clone(), job.work(retried))).ok());
             if is_full(self) {
@@ -161,22 +170,21 @@ impl Scheduler {
     /// One of the `timed` tasks, which others hold or which are scheduled, that can still bring this run work.
     fn awaited<'t>(&self, timed: &'t [Task]) -> Result<Option<&'t Task>> {
         let settings = &self.runner.settings;
-        let blocked = List { label: settings.label.clone(), ..List::new().states(["blocked"]).limit(0) };
-        let has_blocked = self.runner.store.list(blocked)?.total > 0;
-        for task in timed {
-            let is_asked = settings.label.as_ref().is_none_or(|label| task.labels.iter().any(|it| it == label.trim()));
-            // A lease no longer than ours may be a dead runner's. A longer one is someone's who was left to it.
-            let horizon = now().plus_seconds(settings.lease.max(*taskstore::limits::LEASE_SECONDS.start()));
-            let may_fall_to_us = is_asked && task.lease_expires_at.is_none_or(|end| end <= horizon);
-            let holds_others_up = || {
-                let blocks = unless_refused(self.runner.store.show(&task.id))?.and_then(|task| task.blocks);
-                Ok::<_, Error>(task.parent.is_some() || blocks.is_some_and(|blocks| !blocks.is_empty()))
-            };
-            if may_fall_to_us || (has_blocked && task.state == State::Running && holds_others_up()?) {
-                return Ok(Some(task));
-            }
+        let is_asked = |task: &Task| settings.label.as_ref().is_none_or(|it| task.labels.contains(&it.trim().into()));
+        // A lease no longer than ours may be a dead runner's. A longer one is someone's who is to be left to it.
+        let horizon = now().plus_seconds(settings.lease.max(*taskstore::limits::LEASE_SECONDS.start()));
+        let may_fall_to_us = |task: &&Task| is_asked(task) && task.lease_expires_at.is_none_or(|end| end <= horizon);
+        if timed.is_empty() || timed.iter().any(|task| may_fall_to_us(&task)) {
+            return Ok(timed.iter().find(may_fall_to_us));
         }
-        Ok(None)
+        let blocked = self.runner.store.list(List::new().states(["blocked", "reclaimable"]).all(true))?.tasks;
+        let waits: HashMap<&TaskId, &[TaskId]> = blocked.iter().map(|task| (&task.id, &task.waiting_on[..])).collect();
+        let mut stack: Vec<&TaskId> = blocked.iter().filter(|task| is_asked(task)).map(|task| &task.id).collect();
+        let mut needed = HashSet::new();
+        while let Some(id) = stack.pop() {
+            stack.extend(waits.get(id).copied().unwrap_or_default().iter().filter(|&id| needed.insert(id)));
+        }
+        Ok(timed.iter().find(|task| task.state == State::Running && needed.contains(&task.id)))
     }
 
     fn sequence(&self) -> Result<u64> {

@@ -28,18 +28,22 @@ impl Verifier {
         {
             return Ok(Ok(sent.clone()));
         }
+        if !request.force && !job.session.is_unsettled(&task.id) {
+            let message = format!("You do not hold {}, so it was not verified.", task.id);
+            return Err(Error::new(ErrorCode::NotOwner, message, "Complete only what you have claimed."));
+        }
         // The check runs what the worker wrote, so it is confined too, and may only read.
         let store = runner.store.clone();
         let socket = Socket::serve(&runner.store, move |request: Request, _| match request.writes() {
             true => Err(Error::new(ErrorCode::Forbidden, "A verification may only read.", "Report by exit status.")),
             false => store.execute(&request),
         })?;
-        let command = ["sh".into(), "-c".into(), check.clone()];
+        let command = ["sh".into(), "-c".into(), check.into()];
         let log = job.log.with_extension("verify.log");
         let process = Process { command: &command, task: &task.id, input: Vec::new(), socket: &socket, log: &log };
         let output = process.run(runner, &job.stopper)?;
 
-        let report = format!("verify: {}\n{}\n{}", check.display(), output.ending(), output.tail).trim_end().to_owned();
+        let report = format!("verify: {check}\n{}\n{}", output.ending(), output.tail).trim_end().to_owned();
         if !output.is_success() || job.stopper.is_stopped() {
             return Ok(Err(report));
         }

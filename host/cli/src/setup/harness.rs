@@ -30,8 +30,8 @@ pub struct Addition {
     pub purpose: Option<&'static str>,
     pub path: &'static [&'static str],
     pub value: Value,
-    /// For an item of the list at `path`: the words by which to know that it is there.
-    pub item_with: Option<&'static [&'static str]>,
+    /// For an item of the list at `path`: whether an existing item does the same job.
+    pub is_like: Option<fn(&Value, &Value) -> bool>,
 }
 
 impl Harness {
@@ -42,30 +42,28 @@ impl Harness {
         let brief = |options: &str| {
             format!("{} brief{options}", shlex::try_join(command.iter().map(String::as_str)).unwrap_or_default())
         };
-        let entry = |purpose, path, value| Addition { purpose, path, value, item_with: None };
+        let entry = |purpose, path, value| Addition { purpose, path, value, is_like: None };
         let item =
-            |purpose, path, value, words| Addition { item_with: Some(words), ..entry(Some(purpose), path, value) };
+            |purpose, path, value, is_like| Addition { is_like: Some(is_like), ..entry(Some(purpose), path, value) };
         let server = |path, launch| entry(Some("the MCP server"), path, launch);
-        let hook = |path, hook| item("the brief hook", path, hook, &["taskstore", " brief"]);
+        let hook = |path, hook| item("the brief hook", path, hook, |hook, _| runs_brief(hook));
         let session_start = |options| {
             hook(&["hooks", "SessionStart"], json!({ "hooks": [{ "type": "command", "command": brief(options) }] }))
         };
-        let deny = |rule: &'static [&'static str]| {
-            item("a rule against editing .tasks", &["permissions", "deny"], json!(rule[0]), rule)
-        };
+        let deny = |rule: &str| item("a rule against editing .tasks", &["permissions", "deny"], json!(rule), Value::eq);
         let file = |path, syntax, additions| ConfigFile { path, syntax, additions };
         const SERVER: &[&str] = &["mcpServers", "taskstore"];
 
         match self {
             Self::Claude => {
                 let path = &["sandbox", "filesystem", "denyWrite"];
-                let sandbox = item("the same rule for its sandbox", path, json!("./.tasks"), &["./.tasks"]);
+                let sandbox = item("the same rule for its sandbox", path, json!("./.tasks"), Value::eq);
                 vec![
                     file(".mcp.json", Syntax::Json, vec![server(SERVER, launch)]),
                     file(
                         ".claude/settings.json",
                         Syntax::Json,
-                        vec![session_start(""), deny(&["Edit(/.tasks/**)"]), sandbox],
+                        vec![session_start(""), deny("Edit(/.tasks/**)"), sandbox],
                     ),
                 ]
             }
@@ -89,7 +87,7 @@ impl Harness {
                         Syntax::JsonWithComments,
                         vec![entry(None, &["version"], json!(1)), hook],
                     ),
-                    file(".cursor/cli.json", Syntax::Json, vec![allow, deny(&["Write(.tasks/**)"])]),
+                    file(".cursor/cli.json", Syntax::Json, vec![allow, deny("Write(.tasks/**)")]),
                 ]
             }
             Self::Gemini => {
@@ -107,4 +105,12 @@ impl Harness {
             Self::Gemini => "Start Gemini CLI in this project, and trust the folder.",
         }
     }
+}
+
+/// Whether a hook, or one in a group of hooks, runs `taskstore brief` with any options.
+fn runs_brief(hook: &Value) -> bool {
+    let words = hook["command"].as_str().and_then(shlex::split).unwrap_or_default();
+    let mut after_program = words.iter().skip_while(|word| word.rsplit('/').next() != Some("taskstore"));
+    after_program.any(|word| word == "brief")
+        || hook["hooks"].as_array().is_some_and(|group| group.iter().any(runs_brief))
 }

@@ -28,13 +28,13 @@ pub fn add<'a>(text: &str, additions: &'a [Addition], comments: bool) -> Result<
         let object = parents.iter().try_fold(top.clone(), |object, name| {
             object.object_value_or_create(name).ok_or_else(|| format!("`{name}` is not an object"))
         })?;
-        match addition.item_with {
+        match addition.is_like {
             None if object.get(last).is_some() => continue,
             None => drop(object.append(last, input(&addition.value))),
-            Some(words) => {
+            Some(is_like) => {
                 let list = object.array_value_or_create(last).ok_or_else(|| format!("`{last}` is not a list"))?;
-                let items = list.elements().into_iter().filter_map(|item| item.to_serde_value());
-                if items.map(|item| item.to_string()).any(|item| words.iter().all(|word| item.contains(word))) {
+                let mut items = list.elements().into_iter().filter_map(|item| item.to_serde_value());
+                if items.any(|item| is_like(&item, &addition.value)) {
                     continue;
                 }
                 list.append(input(&addition.value));

@@ -12,7 +12,7 @@ pub use harness::Harness;
 use harness::{Addition, ConfigFile, Syntax};
 use serde::Serialize;
 use taskstore::{Error, Result};
-use taskstore_commands::{Console, Exit};
+use taskstore_commands::{Console, Exit, Options};
 
 use crate::discovery;
 
@@ -27,10 +27,15 @@ struct Edited {
     text: String,
 }
 
-pub fn run(harness: Harness, store: Option<PathBuf>, dry_run: bool, console: &mut Console<'_>) -> Result<Exit> {
+pub fn run(harness: Harness, options: &Options, dry_run: bool, console: &mut Console<'_>) -> Result<Exit> {
     let root = discovery::workspace().ok_or_else(|| Error::unavailable("Cannot tell the current folder", false))?;
     let mut command = vec![program(console)];
-    if let Some(store) = store {
+    if options.names_identity() {
+        console
+            .warn("No name, token or role is written. Set them in the harness's environment, or in the server's args.");
+    }
+    // A store that is named in the environment reaches the harness the same way.
+    if let Some(store) = options.dir().filter(|dir| env::var_os("TASKSTORE_DIR").is_none_or(|named| *dir != named)) {
         command.extend(["--dir".to_owned(), std::path::absolute(&store).unwrap_or(store).display().to_string()]);
     }
     // Every file is read before any is written, so that one that is refused leaves all as they were.
