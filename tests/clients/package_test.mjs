@@ -30,6 +30,13 @@ test("two stores are open in one process, and two handles on one are two callers
   await assert.rejects(namesake.claim("a"), (error) => error.code === "already_claimed" && error.details.owner === "a");
 });
 
+test("an import reports its problems, and an export reads back", async () => {
+  const store = await Store.open(scratch());
+  const report = await store.importTasks('{"id": 1, "title": "Größe", "dependencies": [2]}', { prefix: "x-" });
+  assert.deepEqual([report.created, report.problems[0].ids], [1, ["x-1", "x-2"]]);
+  assert.equal((await store.importTasks(await store.exportTasks(), { dryRun: true })).unchanged, 1);
+});
+
 test("a refusal is typed, names a misspelt option, and makes no folder", async () => {
   const folder = scratch();
   const store = await Store.open(folder);

@@ -41,6 +41,11 @@ class Package(unittest.TestCase):
         self.assertEqual(claimed.lease_expires_at - claimed.updated_at, timedelta(seconds=60))
         self.assertEqual(self.store.resume().task.origin, taskstore.Origin(branch="main"))
 
+    def test_an_import_reports_its_problems_and_an_export_reads_back(self):
+        report = self.store.import_tasks('{"id": 1, "title": "Größe", "dependencies": [2]}', prefix="x-")
+        self.assertEqual((report.created, report.problems[0].ids), (1, ["x-1", "x-2"]))
+        self.assertEqual(self.store.import_tasks(self.store.export_tasks(), dry_run=True).unchanged, 1)
+
     def test_each_code_has_its_exception_and_a_refusal_makes_no_folder(self):
         kinds = taskstore.TaskStoreError.__subclasses__()
         self.assertEqual(sorted(kind.code for kind in kinds), sorted(os.environ["ERROR_CODES"].split()))

@@ -44,6 +44,8 @@ fn every_typed_function_can_be_invoked() {
         ("delete", r#"{id: "b"}"#, r#"id: "b""#),
         ("status", "", "(cancelled, 1)"),
         ("log", r#"{id: "b", limit: 1}"#, r#"operation: "delete""#),
+        ("import-tasks", r#"{files: [{name: "f", text: "{\"id\": 7, \"status\": 1}"}]}"#, "kind: unknown-status"),
+        ("export-tasks", "", r#"\"id\":\"7\""#),
     ];
     for (function, request, expected) in calls {
         let reply = invoke(&project, &format!("{function}({caller}, {request})"));

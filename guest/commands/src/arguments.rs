@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand, ValueEnum};
 use serde_json::Value;
 use strum::{ParseError, VariantNames};
-use taskstore_rules::request::Order;
+use taskstore_rules::request::{Order, Side};
 use taskstore_tools::{Format, ToolSet};
 
 use crate::User;
@@ -324,6 +324,22 @@ pub enum Command {
         #[command(flatten)]
         target: Target,
     },
+    /// Take in the tasks of another tool or another clone, all or nothing
+    Import {
+        /// A folder of task files, issues.jsonl, tasks.json or an export; - for standard input
+        path: PathBuf,
+        /// The side to take where two versions of a task clash [default: refuse]
+        #[arg(long, value_name = "SIDE", value_parser = one_of::<Side>())]
+        prefer: Option<Side>,
+        /// Put this before every id
+        #[arg(long, value_name = "TEXT")]
+        prefix: Option<String>,
+        /// Show what would change, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Print every task as a line of JSON, in creation order
+    Export,
     /// Print the definitions of the tools for models, as JSON
     Tools {
         /// Whose API they are for

@@ -83,11 +83,12 @@ impl<'a> Console<'a> {
     }
 
     pub(crate) fn json_line(&mut self, value: &impl Serialize) -> Result<(), Exit> {
-        self.json_text(&serde_json::to_string(value).expect("a reply always serializes"))
+        self.raw(&(serde_json::to_string(value).expect("a reply always serializes") + "\n"))
     }
 
-    pub(crate) fn json_text(&mut self, json: &str) -> Result<(), Exit> {
-        let written = self.out.write(&format!("{json}\n"));
+    /// For lines of JSON.
+    pub(crate) fn raw(&mut self, lines: &str) -> Result<(), Exit> {
+        let written = self.out.write(lines);
         self.check(written)
     }
 
@@ -110,6 +111,10 @@ impl<'a> Console<'a> {
             self.complain(|text| text.error(error));
         }
         error.code.into()
+    }
+
+    pub(crate) fn progress(&mut self, step: &str) {
+        self.complain(|text| text.paragraph(step));
     }
 
     /// Prints a warning on standard error.

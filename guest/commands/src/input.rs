@@ -3,7 +3,6 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use taskstore_rules::{Error, Result, limits};
 
 /// What to call `path` in a message.
@@ -11,8 +10,8 @@ pub fn name(path: &Path) -> String {
     if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() }
 }
 
-/// The text of `path`, or of standard input for `-`.
-pub fn read(path: &Path) -> Result<String> {
+/// The text of `path`, or of standard input for `-`. `what` names it if it is too large.
+pub fn read(path: &Path, what: &str) -> Result<String> {
     let unreadable = |cause| {
         let message = format!("Cannot read {}: {cause}.", name(path));
         Error::invalid("file", message, "Name a readable file in UTF-8 or UTF-16.")
@@ -25,8 +24,7 @@ pub fn read(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     source.take(limits::PLAN_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
     if bytes.len() > limits::PLAN_BYTES {
-        return Err(Error::over_limit("plan", limits::PLAN_BYTES, "bytes", "Split it into several plans."));
+        return Err(Error::over_limit(what, limits::PLAN_BYTES, "bytes", "Split it into several parts."));
     }
-    let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes.as_slice());
-    io::read_to_string(decoder).map_err(unreadable)
+    taskstore_formats::decode(&bytes).map_err(unreadable)
 }

@@ -5,6 +5,7 @@
 mod arguments;
 mod brief;
 mod console;
+mod import_source;
 mod input;
 mod options;
 mod plan_file;

@@ -15,7 +15,7 @@ use taskstore_tools::loosen_task_field;
 use crate::input;
 
 pub fn read(path: &Path) -> Result<Vec<NewTask>> {
-    let (name, text) = (input::name(path), input::read(path)?);
+    let (name, text) = (input::name(path), input::read(path, "plan")?);
     let text = without_fence(&text);
 
     // YAML would read broken JSON too, but not always as its author meant it.

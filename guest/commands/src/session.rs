@@ -27,8 +27,17 @@ pub trait Host: Backend {
 
 /// Carries out `command`, and prints the outcome.
 pub fn run(command: Command, host: &mut impl Host, console: &mut Console<'_>) -> Exit {
-    let outcome = translate(command).and_then(|job| match job {
+    let outcome = translate(command, console).and_then(|job| match job {
         Job::Once(request) => once(&request, host, console),
+        Job::Import(request, is_long) => once(&request, host, console).inspect(|_| {
+            if is_long && request.writes() {
+                console.progress("Committed. Writing the task files");
+            }
+        }),
+        Job::Export => {
+            let lines: String = host.ask(request::Export::new())?.json_lines().collect();
+            Ok(console.raw(&lines).err().unwrap_or(Exit::Done))
+        }
         Job::Follow(query) => follow(query, host, console),
         Job::Brief(hook) => brief(hook, host, console),
         Job::Tools(set, format) => {
@@ -38,7 +47,7 @@ pub fn run(command: Command, host: &mut impl Host, console: &mut Console<'_>) ->
         }
         Job::Call { tool, arguments } => {
             let answer = tools::call(ToolSet::BOTH, &tool, &arguments, Some(UNATTENDED_LEASE), host);
-            Ok(console.json_text(&answer.text).err().unwrap_or(answer.error.map_or(Exit::Done, Exit::from)))
+            Ok(console.raw(&(answer.text + "\n")).err().unwrap_or(answer.error.map_or(Exit::Done, Exit::from)))
         }
     });
     let exit = outcome.unwrap_or_else(|error| console.fail(&error));

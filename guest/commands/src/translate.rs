@@ -5,23 +5,34 @@ use taskstore_rules::{Request, Result};
 use taskstore_tools::{Format, ToolSet};
 
 use crate::arguments::{Command, Hook, Page, Target, Work};
-use crate::{input, plan_file};
+use crate::{Console, import_source, input, plan_file};
 
 /// What a command asks of the store.
 pub enum Job {
     Once(Box<Request>),
+    /// With whether it takes long.
+    Import(Box<Request>, bool),
+    Export,
     Follow(request::Log),
     Brief(Option<Hook>),
     Tools(ToolSet, Format),
-    Call { tool: String, arguments: String },
+    Call {
+        tool: String,
+        arguments: String,
+    },
 }
 
-pub fn translate(command: Command) -> Result<Job> {
+pub fn translate(command: Command, console: &mut Console<'_>) -> Result<Job> {
     let request = match command {
         Command::Brief { hook } => return Ok(Job::Brief(hook)),
+        Command::Export => return Ok(Job::Export),
+        Command::Import { path, prefer, prefix, dry_run } => {
+            let (files, is_long) = import_source::read(&path, console)?;
+            return Ok(Job::Import(Box::new(request::Import { prefer, prefix, dry_run, ..files }.into()), is_long));
+        }
         Command::Tools { format, choice } => return Ok(Job::Tools(choice.set(), format)),
         Command::Call { tool, arguments } => {
-            let arguments = if arguments == "-" { input::read("-".as_ref())? } else { arguments };
+            let arguments = if arguments == "-" { input::read("-".as_ref(), "arguments")? } else { arguments };
             return Ok(Job::Call { tool, arguments });
         }
         Command::Log { id, limit, after, follow: true } => return Ok(Job::Follow(request::Log { id, after, limit })),

@@ -2,7 +2,7 @@
 //! missed.
 
 use serde_json::Value;
-use taskstore_rules::request::{self, Order};
+use taskstore_rules::request::{self, Order, Side};
 use taskstore_rules::{Caller, Origin, Result, Role, json};
 
 use crate::bindings::taskstore::store::{model, requests as wit};
@@ -36,9 +36,25 @@ impl Lift<Option<Origin>> for Option<model::Origin> {
     }
 }
 
-impl Lift<Vec<request::NewTask>> for Vec<wit::NewTask> {
-    fn lift(self) -> Result<Vec<request::NewTask>> {
-        self.into_iter().map(Lift::lift).collect()
+macro_rules! lists {
+    ($($name:ident),*) => {$(
+        impl Lift<Vec<request::$name>> for Vec<wit::$name> {
+            fn lift(self) -> Result<Vec<request::$name>> {
+                self.into_iter().map(Lift::lift).collect()
+            }
+        }
+    )*};
+}
+
+lists!(NewTask, SourceFile);
+
+impl Lift<Option<Side>> for Option<wit::Side> {
+    fn lift(self) -> Result<Option<Side>> {
+        Ok(self.map(|side| match side {
+            wit::Side::Ours => Side::Ours,
+            wit::Side::Theirs => Side::Theirs,
+            wit::Side::Newer => Side::Newer,
+        }))
     }
 }
 
@@ -98,6 +114,8 @@ records! {
     wit::CancelRequest => request::Cancel { id, reason, if_version }
     wit::ReopenRequest => request::Reopen { id, if_version }
     wit::DeleteRequest => request::Delete { id, if_version }
+    wit::SourceFile => request::SourceFile { name, text }
+    wit::ImportRequest => request::Import { files, folder, prefer, prefix, dry_run }
     wit::ListRequest => request::List { states, label, owner, search, order, limit, all, cursor }
     wit::ReadyRequest => request::Ready { label, limit, cursor }
     wit::LogRequest => request::Log { id, after, limit }

@@ -37,6 +37,7 @@ conversions! {
     [Value] => String, |json| json.to_string();
     [Map<String, Value>] => String, |fields| Value::Object(fields).to_string();
     [reply::TaskReply] => model::Task, |reply| reply.task.lower();
+    [reply::Exported] => String, |reply| reply.json_lines().collect();
     [reply::Leases] => Vec<model::Lease>, |reply| reply.leases.lower();
     <T> [Box<T>] => T::Wit, |boxed| (*boxed).lower();
     <T> [Option<T>] => Option<T::Wit>, |option| option.map(T::lower);
@@ -56,6 +57,10 @@ enums! {
         Ready, Blocked, Scheduled, Running, Reclaimable, InReview, Paused, Failed, Completed, Cancelled
     }
     reply::Wait => replies::Wait { Blocker, InheritedBlocker, Ancestor, Child }
+    reply::ProblemKind => replies::ProblemKind {
+        Unreadable, NotATask, MergeConflict, DuplicateId, Tombstone, Bookkeeping, UnknownStatus, Adjusted,
+        MissingBlocker, MissingParent, Cycle, FinishedEarly, Older, Held, Deleted
+    }
     ErrorCode => errors::ErrorCode {
         InvalidArgument, LimitExceeded, NotFound, Conflict, VersionConflict, Cycle, Blocked, AlreadyClaimed, NotOwner,
         LeaseExpired, WrongStatus, AttemptsExhausted, Forbidden, NothingReady, Corrupt, UnsupportedVersion, ReadOnly,
@@ -83,11 +88,13 @@ records! {
     reply::Lease => model::Lease { id, lease_expires_at };
     Error => errors::Error { code, message, hint, details };
     Details => errors::Details {
-        id, field, limit, status, version, path, waiting_on, owner, lease_expires_at, not_before, can_wait, retry_after_ms,
+        id, field, limit, status, version, path, clashes, waiting_on, owner, lease_expires_at, not_before, can_wait, retry_after_ms,
         counts, held_elsewhere, may_have_been_made
     };
     reply::Updated => replies::Updated { id, fields };
     reply::Planned => replies::Planned { created, updated, unchanged, keys, total, dry_run };
+    reply::Problem => replies::Problem { kind, ids, message };
+    reply::ImportReport => replies::ImportReport { total, created, updated, unchanged, kept, skipped, dry_run, problems };
     reply::Outcome => replies::Outcome { id, subject, result, artifacts, origin };
     reply::Handover => replies::Handover { token, blockers, children, previous_owner, previous_origin };
     reply::Claimed => replies::Claimed { task, handover };

@@ -9,6 +9,7 @@ use crate::{Component, instance};
 
 type Answer<T> = Result<T, wit::Error>;
 
+#[expect(clippy::result_large_err, reason = "the WIT fixes the type")]
 fn call<O: Operation<Reply: Lower>>(caller: wit::Caller, request: impl Lift<O>) -> Answer<<O::Reply as Lower>::Wit> {
     let reply = request.lift().and_then(|request| instance::execute(&caller.lift()?, &request.into()));
     reply.map(|reply| O::unwrap_reply(reply).lower()).map_err(Lower::lower)
@@ -42,6 +43,7 @@ impl Guest for Component {
         cancel(CancelRequest as Cancel) -> Cancelled;
         reopen(ReopenRequest as Reopen) -> Reopened;
         delete(DeleteRequest as Delete) -> Task;
+        import_tasks(ImportRequest as Import) -> ImportReport;
         list_tasks(ListRequest as List) -> TaskList;
         ready(ReadyRequest as Ready) -> TaskList;
         log(LogRequest as Log) -> History;
@@ -49,6 +51,10 @@ impl Guest for Component {
 
     fn keep_alive(caller: wit::Caller) -> Answer<Vec<wit::Lease>> {
         call::<request::KeepAlive>(caller, request::KeepAlive {})
+    }
+
+    fn export_tasks(caller: wit::Caller) -> Answer<String> {
+        call::<request::Export>(caller, request::Export {})
     }
 
     fn show(caller: wit::Caller, id: String) -> Answer<wit::Task> {

@@ -98,6 +98,8 @@ details! {
     version: u64,
     /// `cycle`: each task waits for the next, and the last is the first again. A plan's keys stand for their tasks.
     path: Vec<String>,
+    /// `conflict` from an import: the tasks with versions that clash.
+    clashes: Vec<String>,
     /// `blocked`: what the task waits for.
     waiting_on: Vec<TaskId>,
     /// Who has claimed the task.

@@ -3,6 +3,7 @@
 //! Nothing here does I/O. [`decide`] takes a [`Request`], a [`View`] of the tasks, the time and a source of
 //! randomness, and returns a [`Reply`] with the changes to commit.
 
+pub mod batch;
 mod caller;
 mod draft;
 mod error;
@@ -29,7 +30,7 @@ pub use draft::Change;
 pub use error::{Details, Error, ErrorCode, Result};
 pub use id::TaskId;
 pub use operations::{Context, Decision, decide};
-pub use record::{Custody, Digest, Holder, Record};
+pub use record::{Custody, Digest, Holder, Imported, Record};
 pub use task::{SCHEMA_VERSION, State, Status, StoredTask, Task};
 pub use time::Timestamp;
 pub use view::View;

@@ -24,13 +24,15 @@ pub const LABELS: usize = 100;
 pub const BLOCKERS: usize = 10_000;
 /// Ancestors of one task.
 pub const PARENT_DEPTH: usize = 32;
-/// Tasks in one plan.
+/// Tasks in one plan or import.
 pub const PLAN_TASKS: usize = 200_000;
-/// Bytes in one plan.
+/// Bytes in one plan or import.
 pub const PLAN_BYTES: usize = 256 * MIB;
 /// Tasks in a store.
 pub const STORE_TASKS: usize = 1_000_000;
 /// The priority that is handed out last.
 pub const LOWEST_PRIORITY: u8 = 4;
+/// The lease of a claim that asks for none.
+pub const DEFAULT_LEASE_SECONDS: u32 = 300;
 /// A lease outside this range is clamped, not refused.
 pub const LEASE_SECONDS: RangeInclusive<u32> = 30..=3_600;

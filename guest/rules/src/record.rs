@@ -25,6 +25,17 @@ pub struct Custody {
     pub holder: Option<Holder>,
     /// The release, complete or fail by which that holder gave the task its present status.
     pub settlement: Option<Digest>,
+    /// What the latest import brought, if one did.
+    pub imported: Option<Imported>,
+}
+
+/// The common ancestor for the next import, which tells a change in the source from one in the store.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Imported {
+    /// The task as the source had it.
+    pub content: Digest,
+    /// Its version in the store just afterwards.
+    pub version: u64,
 }
 
 /// The latest claim on a task.
@@ -45,12 +56,6 @@ impl Record {
     /// A task with every field at its default, last in creation order.
     pub fn blank(id: TaskId) -> Self {
         Self { task: StoredTask::blank(id), custody: Custody::default(), order: u64::MAX }
-    }
-
-    /// Takes in a task that has no history here. No token can prove an old claim, so its lease is over.
-    pub fn adopt(task: StoredTask) -> Self {
-        let custody = Custody { definition: Digest::of_work(&task), sealed: task.version > 1, ..Custody::default() };
-        Self { task: StoredTask { lease_expires_at: None, ..task }, custody, order: u64::MAX }
     }
 
     /// The one way to change a status, so that no owner, lease or delay outlives the status that it belongs to.
@@ -77,6 +82,10 @@ impl Digest {
 
     pub(crate) fn of_token(token: &str) -> Self {
         Self::of(&("token", token))
+    }
+
+    pub(crate) fn of_content(task: &StoredTask) -> Self {
+        Self::of(&task.content())
     }
 
     /// Blockers and labels are sets here: naming them in another order defines the same work.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Origin, State, Task, TaskId, Timestamp};
+use crate::{Origin, State, StoredTask, Task, TaskId, Timestamp};
 
 macro_rules! replies {
     ($($item:item)*) => {$(
@@ -44,7 +44,43 @@ replies! {
         pub dry_run: bool,
     }
 
-    /// A task that a plan edited.
+    /// What an import changed, or would change.
+    pub struct ImportReport {
+        /// The tasks in the source: those created, updated, unchanged and kept.
+        pub total: u64,
+        /// How many are new.
+        pub created: u64,
+        /// Those that the source had a newer version of.
+        pub updated: Vec<Updated>,
+        /// How many the store had just so already.
+        pub unchanged: u64,
+        /// How many differ, but stay as the store has them.
+        pub kept: u64,
+        /// The further records that did not become a task, such as repeats and tombstones.
+        pub skipped: u64,
+        /// Whether this was only a trial.
+        pub dry_run: bool,
+        /// What a person should know.
+        pub problems: Vec<Problem>,
+    }
+
+    /// Something that does not fit the rules, and what became of it.
+    pub struct Problem {
+        /// What kind of problem this is.
+        pub kind: ProblemKind,
+        /// The tasks concerned.
+        pub ids: Vec<String>,
+        /// The same in words.
+        pub message: String,
+    }
+
+    /// Every task of a store.
+    pub struct Exported {
+        /// In creation order.
+        pub tasks: Vec<StoredTask>,
+    }
+
+    /// A task that a plan or an import changed.
     pub struct Updated {
         /// The task.
         pub id: TaskId,
@@ -225,6 +261,13 @@ replies! {
     }
 }
 
+impl Exported {
+    /// The export format: each task as JSON, with a line break.
+    pub fn json_lines(&self) -> impl Iterator<Item = String> {
+        self.tasks.iter().map(|task| serde_json::to_string(task).expect("a task always serializes") + "\n")
+    }
+}
+
 /// How one task comes to wait for another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -237,4 +280,41 @@ pub enum Wait {
     Ancestor,
     /// It is an unfinished child.
     Child,
+}
+
+/// The kinds of [`Problem`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ProblemKind {
+    /// A file or record was left out, because it is damaged.
+    Unreadable,
+    /// A file or record was passed over.
+    NotATask,
+    /// A file has git's conflict markers.
+    MergeConflict,
+    /// Several records have one id.
+    DuplicateId,
+    /// The source says that the task was deleted.
+    Tombstone,
+    /// A tool's own record is not offered as work.
+    Bookkeeping,
+    /// A status word is not known, so the task is paused.
+    UnknownStatus,
+    /// An id, subject or edge had to be changed to fit.
+    Adjusted,
+    /// A blocker does not exist, and goes on blocking.
+    MissingBlocker,
+    /// A parent does not exist, or cannot be one.
+    MissingParent,
+    /// Tasks wait for each other.
+    Cycle,
+    /// A task is completed, and one of its blockers is not.
+    FinishedEarly,
+    /// The store's version stays.
+    Older,
+    /// The task is held, so the source's version waits.
+    Held,
+    /// The task was deleted from the store.
+    Deleted,
 }

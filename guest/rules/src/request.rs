@@ -38,7 +38,7 @@ macro_rules! taken_as_they_are {
     )*};
 }
 
-taken_as_they_are!(bool, u8, u32, u64, Value, Order, NewTask);
+taken_as_they_are!(bool, u8, u32, u64, Value, Order, Side, NewTask, SourceFile);
 
 fn null_as_absent<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
     Ok(Option::deserialize(from)?.unwrap_or_default())
@@ -276,6 +276,24 @@ requests! {
         if_version: Option<u64>,
     }
 
+    /// Takes in the tasks of another tool or another store, all or nothing. The format is worked out from the text.
+    Import(files: Vec<SourceFile>) {
+        /// Whether the files are a folder with one task in each, of which a bad one leaves the others usable.
+        folder: bool,
+        /// The side to take where two versions of a task clash. Without one, such an import is refused.
+        prefer: Option<Side>,
+        /// Put before every id, to keep unrelated tasks apart from the store's.
+        prefix: Option<String>,
+        /// Reports what would change, and changes nothing.
+        dry_run: bool,
+    }
+
+    /// One file of an [`Import`]. Its name serves only for messages.
+    SourceFile(name: String, text: String) {}
+
+    /// Reads every task, in creation order.
+    Export() {}
+
     /// Reads one task.
     Show(id: String) {}
 
@@ -355,4 +373,17 @@ pub enum Order {
     Priority,
     /// Each task after all that it waits for, and otherwise by priority.
     Topological,
+}
+
+/// Which of two clashing versions of a task an [`Import`] takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumString, VariantNames)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Side {
+    /// The store's; within the source, the first, which in a merge conflict is git's "ours".
+    Ours,
+    /// The source's; within the source, the last.
+    Theirs,
+    /// The one that was changed last. Where no time tells, ours.
+    Newer,
 }

@@ -190,6 +190,13 @@ impl StoredTask {
         }
     }
 
+    /// The task without what only says when it was last touched, or where.
+    pub(crate) fn content(&self) -> Value {
+        let (created_at, updated_at) = Default::default();
+        let timeless = Self { created_at, updated_at, version: 0, claim: None, lease_expires_at: None, ..self.clone() };
+        serde_json::json!(timeless)
+    }
+
     /// Whether someone holds the task under a live lease.
     pub fn is_held(&self, now: Timestamp) -> bool {
         self.lease_expires_at.is_some_and(|end| now < end)

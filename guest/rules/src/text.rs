@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::{Error, Result, TaskId, limits};
+use crate::{Error, Result, limits};
 
 const SHORTEN: &str = "Shorten it; keep long material in a file and name the file.";
 
@@ -75,7 +75,7 @@ pub fn quoted(text: &str) -> String {
 }
 
 /// Ids for a message. The error's details carry the whole list.
-pub fn listed(ids: &[TaskId]) -> String {
+pub fn listed(ids: &[impl std::fmt::Display]) -> String {
     const SHOWN: usize = 10;
     let shown = ids.iter().take(SHOWN).join(", ");
     if ids.len() > SHOWN { format!("{shown} and {} more", ids.len() - SHOWN) } else { shown }

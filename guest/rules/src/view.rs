@@ -38,6 +38,9 @@ pub trait View: Graph {
     /// The highest claim number ever given out, or 0.
     fn last_claim(&self) -> u64;
 
+    /// Whether a task with this id was deleted, and none was made since.
+    fn was_deleted(&self, id: &TaskId) -> bool;
+
     /// Whether `more` new tasks would keep the store within its limit.
     fn has_room(&self, more: usize) -> bool {
         Shelf::VARIANTS.iter().map(|&shelf| self.count(shelf)).sum::<usize>() + more <= crate::limits::STORE_TASKS

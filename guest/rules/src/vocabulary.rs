@@ -81,6 +81,8 @@ operations! {
     Cancel: Cancel -> Cancelled,
     Reopen: Reopen -> Reopened,
     Delete: Delete -> TaskReply,
+    Import: Import -> ImportReport,
+    Export: Export -> Exported,
     Show: Show -> TaskReply,
     List: List -> TaskList,
     Ready: Ready -> TaskList,
@@ -99,7 +101,14 @@ impl Request {
     pub fn writes(&self) -> bool {
         match self {
             Self::Plan(plan) => !plan.dry_run,
-            Self::Show(_) | Self::List(_) | Self::Ready(_) | Self::Why(_) | Self::Status(_) | Self::Log(_) => false,
+            Self::Import(import) => !import.dry_run,
+            Self::Export(_)
+            | Self::Show(_)
+            | Self::List(_)
+            | Self::Ready(_)
+            | Self::Why(_)
+            | Self::Status(_)
+            | Self::Log(_) => false,
             _ => true,
         }
     }

@@ -70,6 +70,15 @@ impl WaitGraph {
         *self.indices.entry(node).or_insert_with_key(|node| self.nodes.add_node(node.clone()))
     }
 
+    /// For each node, a number that it shares with just those nodes that lie on a cycle with it.
+    fn components(&self) -> Vec<usize> {
+        let mut component = vec![0; self.nodes.node_count()];
+        for (number, nodes) in kosaraju_scc(&self.nodes).into_iter().enumerate() {
+            nodes.into_iter().for_each(|node| component[node.index()] = number);
+        }
+        component
+    }
+
     /// The cycle that the edge from `awaited` to `waiter` closes, with each task waiting for the next.
     fn cycle(&self, awaited: NodeIndex, waiter: NodeIndex) -> Vec<String> {
         let (_, back) = astar(&self.nodes, waiter, |node| node == awaited, |_| 1, |_| 0).unwrap_or_default();
@@ -97,10 +106,7 @@ fn new_edges(change: &Change) -> Vec<(Node, Node)> {
 pub fn check_acyclic(graph: &dyn Graph, changes: &[Change]) -> Result<()> {
     let edges = changes.iter().flat_map(new_edges).collect_vec();
     let waits = WaitGraph::downstream_of(graph, edges.iter().map(|(_, waiter)| waiter.id()));
-    let mut component = vec![0; waits.nodes.node_count()];
-    for (number, nodes) in kosaraju_scc(&waits.nodes).into_iter().enumerate() {
-        nodes.into_iter().for_each(|node| component[node.index()] = number);
-    }
+    let component = waits.components();
     let closing = edges
         .iter()
         .filter_map(|(awaited, waiter)| Some((*waits.indices.get(awaited)?, *waits.indices.get(waiter)?)))
@@ -108,15 +114,32 @@ pub fn check_acyclic(graph: &dyn Graph, changes: &[Change]) -> Result<()> {
     closing.map_or(Ok(()), |(awaited, waiter)| Err(cycle_error(waits.cycle(awaited, waiter))))
 }
 
-pub fn cycle_error(path: Vec<String>) -> Error {
+/// One cycle from each knot that `tasks` are in, or that waits for them.
+pub fn cycles<'a>(graph: &dyn Graph, tasks: impl Iterator<Item = &'a TaskId>) -> Vec<Vec<String>> {
+    let mut waits = WaitGraph::downstream_of(graph, tasks);
+    let component = waits.components();
+    // Each search then stays within its knot.
+    let inside =
+        |edge: &&petgraph::graph::Edge<()>| component[edge.source().index()] == component[edge.target().index()];
+    let edges = waits.nodes.raw_edges().iter().filter(inside).map(|edge| (edge.source(), edge.target())).collect_vec();
+    waits.nodes.clear_edges();
+    edges.iter().for_each(|&(awaited, waiter)| _ = waits.nodes.add_edge(awaited, waiter, ()));
+    edges.iter().unique_by(|(awaited, _)| component[awaited.index()]).map(|&(a, b)| waits.cycle(a, b)).collect()
+}
+
+/// A path for a message, without the middle of a long one.
+pub fn arrows(path: &[String]) -> String {
     const ENDS: usize = 10;
-    let arrows = |names: &[String]| names.join(" -> ");
-    let shown = match path.len().checked_sub(2 * ENDS) {
+    match path.len().checked_sub(2 * ENDS) {
         Some(left_out @ 2..) => {
-            format!("{} -> ({left_out} more) -> {}", arrows(&path[..ENDS]), arrows(&path[ENDS + left_out..]))
+            format!("{} -> ({left_out} more) -> {}", path[..ENDS].join(" -> "), path[ENDS + left_out..].join(" -> "))
         }
-        _ => arrows(&path),
-    };
+        _ => path.join(" -> "),
+    }
+}
+
+pub fn cycle_error(path: Vec<String>) -> Error {
+    let shown = arrows(&path);
     Error::new(
         ErrorCode::Cycle,
         format!("That would make a cycle, where each task waits for the next: {shown}."),

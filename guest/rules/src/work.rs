@@ -8,7 +8,7 @@ use crate::request::{Edit, NewTask};
 use crate::{Error, ErrorCode, Result, StoredTask, TaskId, limits, text};
 
 impl StoredTask {
-    /// Checks the work fields of a task that came from a file, not from a request.
+    /// Checks a task that came from a file against the limits that requests are held to.
     pub fn check_work(&self) -> Result<()> {
         subject(&self.subject)?;
         text::optional("description", self.description.as_deref())?;
@@ -16,6 +16,14 @@ impl StoredTask {
         priority(self.priority)?;
         labels(&self.labels)?;
         max_attempts(self.max_attempts)?;
+        text::names("artifacts", &self.artifacts, limits::ARTIFACTS, limits::PATH_CHARS)?;
+        text::check_chars("checkpoint", self.checkpoint.as_deref().unwrap_or_default(), limits::CHECKPOINT_CHARS)?;
+        text::check_bytes("evidence", self.evidence.iter().map(String::len).sum())?;
+        for (field, text) in
+            [("result", &self.result), ("error", &self.error), ("reason", &self.reason), ("answer", &self.answer)]
+        {
+            text::optional(field, text.as_deref())?;
+        }
         self.extra.iter().try_for_each(|value| extra(value).map(drop))
     }
 }

@@ -5,7 +5,9 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
-use taskstore_rules::{Caller, Change, Custody, Digest, Holder, Origin, Record, Status, StoredTask, TaskId, Timestamp};
+use taskstore_rules::{
+    Caller, Change, Custody, Digest, Holder, Imported, Origin, Record, Status, StoredTask, TaskId, Timestamp,
+};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -129,4 +131,5 @@ patch!(CustodyPatch for Custody {
     sealed: bool,
     holder: Option<Holder>,
     settlement: Option<Digest>,
+    imported: Option<Imported>,
 });

@@ -15,9 +15,6 @@ use crate::log::{Log, Mark};
 use crate::reads::{Reads, Watched};
 use crate::table::Table;
 
-/// The operation of the commit that takes in task files found without a journal.
-pub const ADOPT: &str = "adopt";
-
 /// Each loss is another writer's win, so only a broken log or machine gets this far.
 const MOST_LOSSES: u32 = 10_000;
 
@@ -41,13 +38,10 @@ pub struct State {
 
 impl State {
     fn apply(&mut self, mark: Mark, commit: Commit, mut observe: impl FnMut(&Change)) {
-        let is_adoption = commit.operation == ADOPT;
         for entry in commit.changes {
             let change = self.table.apply(entry);
             observe(&change);
-            if !is_adoption {
-                self.changed.insert(change.id, mark.sequence);
-            }
+            self.changed.insert(change.id, mark.sequence);
         }
         if mark.sequence == 1 {
             self.identity = mark.checksum;
@@ -111,6 +105,7 @@ impl<L: Log, M: Machine> Engine<L, M> {
             caller,
             now,
             random: &|| self.machine.random(),
+            batch: &|import| taskstore_formats::read(import, taskstore_formats::Strictness::Refuse),
             history: &|query| {
                 let (historian, log) = &mut *readers.borrow_mut();
                 historian.read(*log, query, table, self.state.head)

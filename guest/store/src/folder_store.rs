@@ -1,14 +1,14 @@
 use std::collections::BTreeSet;
 use std::mem;
 
-use taskstore_rules::{Caller, Change, Error, ErrorCode, Reply, Request, Result};
+use taskstore_rules::{Caller, Error, ErrorCode, Reply, Request, Result, Timestamp};
 
 use crate::Machine;
 use crate::commit::{Commit, Entry};
-use crate::engine::{ADOPT, Engine, tolerating_damage};
+use crate::engine::{Engine, tolerating_damage};
 use crate::files::adopt;
 use crate::files::publish::Publisher;
-use crate::folder::Folder;
+use crate::folder::{Folder, unwritable};
 use crate::journal::Journal;
 use crate::reads::Reads;
 use crate::table::Table;
@@ -33,15 +33,14 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
     pub fn execute(&mut self, caller: &Caller, request: &Request) -> Result<Reply> {
         let mut damage = self.catch_up(request)?;
         if damage.is_none() && self.engine.state.head.sequence == 0 {
-            let mut left_out = Vec::new();
-            let files = adopt::read_all(&self.folder, &mut left_out);
+            let files = adopt::read_all(&self.folder);
             // They may be the first files of a journal that has just been started.
             damage = self.catch_up(request)?;
-            if damage.is_none() && self.engine.state.head.sequence == 0 {
-                self.warnings.extend(left_out);
-                if let Some(reply) = self.execute_on_task_files(files?, caller, request)? {
-                    return Ok(reply);
-                }
+            if damage.is_none()
+                && self.engine.state.head.sequence == 0
+                && let Some(reply) = self.execute_on_task_files(files?, caller, request)?
+            {
+                return Ok(reply);
             }
         }
         // The task may well exist, beyond the damage.
@@ -97,15 +96,18 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
     /// them, and leaves the request to the journal.
     fn execute_on_task_files(
         &mut self,
-        found: Vec<Change>,
+        mut found: adopt::Found,
         caller: &Caller,
         request: &Request,
     ) -> Result<Option<Reply>> {
-        if found.is_empty() {
+        self.warnings.extend(found.warnings.drain(..));
+        // With no time of their own, they read the same each time.
+        let changes = found.changes(Timestamp::default());
+        if changes.is_empty() {
             return Ok(None);
         }
         let mut table = Table::default();
-        for change in &found {
+        for change in &changes {
             table.apply(Entry::of(change));
         }
         table.reshelve();
@@ -114,7 +116,8 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
         if decision.changes.is_empty() {
             return Ok(Some(decision.reply));
         }
-        let adoption = Commit::new(now, caller, ADOPT, found);
+        self.engine.log.found().and_then(|()| found.keep_originals(&self.folder)).map_err(unwritable)?;
+        let adoption = Commit::new(now, caller, "adopt", found.changes(now));
         self.engine.commit(adoption, &Reads::everything(), &mut 0).map(|_| None)
     }
 }

@@ -10,6 +10,7 @@ pub const WATERMARK: &str = ".store/published";
 pub const SLOTS: &str = ".store/slots";
 pub const SIDE_FILES: &str = ".store/large";
 pub const STAGING: &str = ".store/staging";
+pub const ORIGINALS: &str = ".store/originals";
 pub const QUARANTINE: &str = ".store/quarantine";
 
 /// The number in the journal's name, with which its slots' names start.
@@ -35,6 +36,11 @@ pub fn slot_position(name: &str) -> Option<u64> {
 
 pub fn task_file(id: &TaskId) -> String {
     format!("{id}.json")
+}
+
+/// Where a file that was there before the journal is kept.
+pub fn original(name: &str) -> String {
+    format!("{ORIGINALS}/{name}")
 }
 
 /// Where a task file is written before it is renamed into place.

@@ -96,6 +96,11 @@ impl View for Watched<'_> {
         self.view.last_claim()
     }
 
+    fn was_deleted(&self, id: &TaskId) -> bool {
+        self.reads.borrow_mut().outlines.insert(id.clone());
+        self.view.was_deleted(id)
+    }
+
     fn has_room(&self, more: usize) -> bool {
         self.reads.borrow_mut().room = more;
         self.view.has_room(more)

@@ -5,7 +5,7 @@ use std::mem;
 use std::ops::Bound;
 use std::rc::Rc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use strum::EnumCount;
 use taskstore_rules::readiness::{Neighbourhood, Shelver};
 use taskstore_rules::view::{Graph, Rank, Relation, Relations, Scan, Shelf};
@@ -20,6 +20,7 @@ pub struct Table {
     shelves: [BTreeMap<Rank, TaskId>; Shelf::COUNT],
     /// Each task that has changed since the last [`Table::reshelve`], as it was then.
     moved: HashMap<TaskId, Option<Rc<Record>>>,
+    deleted: HashSet<TaskId>,
     created: u64,
     last_claim: u64,
 }
@@ -49,6 +50,11 @@ impl Table {
             self.last_claim = self.last_claim.max(record.task.claim.unwrap_or(0));
             self.rows.insert(id.clone(), Row { record: record.clone(), place: None });
         }
+        match (&before, &after) {
+            (_, None) => self.deleted.insert(id.clone()),
+            (None, _) => self.deleted.remove(&id),
+            _ => false,
+        };
         self.relations.update(before.as_deref(), after.as_deref());
         self.moved.entry(id.clone()).or_insert_with(|| before.clone());
         Change { id, before, after }
@@ -94,6 +100,10 @@ impl View for Table {
 
     fn count(&self, shelf: Shelf) -> usize {
         self.shelves[shelf as usize].len()
+    }
+
+    fn was_deleted(&self, id: &TaskId) -> bool {
+        self.deleted.contains(id)
     }
 
     fn last_claim(&self) -> u64 {

@@ -28,6 +28,7 @@ export interface ErrorDetails {
   status?: Status;
   version?: number;
   path?: string[];
+  clashes?: string[];
   waitingOn?: string[];
   owner?: string;
   leaseExpiresAt?: string;

@@ -152,6 +152,17 @@ export class Store {
     return this.#ask("delete", { ...options, id });
   }
 
+  /** Takes in the text of an export, an `issues.jsonl` or a `tasks.json`, all or nothing. */
+  async importTasks(text: string, options: t.ImportOptions = {}): Promise<t.ImportReport> {
+    return this.#ask("import", { ...options, files: [{ name: "the text", text }] });
+  }
+
+  /** Every task as JSON Lines, in creation order. */
+  async exportTasks(): Promise<string> {
+    const { tasks } = this.#connection.execute<{ tasks: object[] }>("export", {});
+    return tasks.map((task) => `${JSON.stringify(task)}\n`).join("");
+  }
+
   /** Reads one task. */
   async show(id: string): Promise<t.Task> {
     return this.#ask("show", { id });

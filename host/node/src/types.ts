@@ -180,6 +180,25 @@ export interface Planned {
   dryRun: boolean;
 }
 
+export interface ImportOptions {
+  /** The side to take where two versions of a task clash. Without one, such an import is refused. */
+  prefer?: "ours" | "theirs" | "newer";
+  /** Put before every id. */
+  prefix?: string;
+  dryRun?: boolean;
+}
+
+export interface ImportReport {
+  total: number;
+  created: number;
+  updated: Planned["updated"];
+  unchanged: number;
+  kept: number;
+  skipped: number;
+  dryRun: boolean;
+  problems: { kind: string; ids: string[]; message: string }[];
+}
+
 export interface TaskList {
   tasks: Task[];
   /** How many match, on all pages. */

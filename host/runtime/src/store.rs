@@ -215,6 +215,8 @@ impl Store {
         reopen(Reopen) -> reply::Reopened;
         /// Removes a task that nobody holds and nothing refers to, and returns it as it was.
         delete(Delete) -> Task = .task;
+        /// Takes in the tasks of another tool or another store, all or nothing.
+        import(Import) -> reply::ImportReport;
         /// Reads one task.
         show(Show) -> Task = .task;
         /// Lists tasks: by default, the first 50 unfinished ones.
@@ -225,6 +227,11 @@ impl Store {
         why(Why) -> reply::Explanation;
         /// Reads the history of changes, oldest first.
         log(Log) -> reply::History;
+    }
+
+    /// Every task, in creation order.
+    pub fn export(&self) -> Result<reply::Exported> {
+        self.run(request::Export::new())
     }
 
     /// Sums up the store: counts, who holds what, what is ready, and what needs a person.

@@ -1,7 +1,7 @@
 //! What each operation says.
 
 use itertools::Itertools;
-use taskstore_rules::reply::{Handover, Outcome, Planned, Resumed, TaskList};
+use taskstore_rules::reply::{Handover, ImportReport, Outcome, Planned, Resumed, TaskList};
 use taskstore_rules::{Reply, Status, Task, TaskId};
 
 use super::task::{SUBJECT_CHARS, note, place};
@@ -43,6 +43,8 @@ impl Text {
             Reply::Delete(it) => self.paragraph(format_args!("Deleted {}.", it.task.id)),
             Reply::Show(it) => self.details(&it.task),
             Reply::Plan(it) => self.planned(it),
+            Reply::Import(it) => self.imported(it),
+            Reply::Export(it) => self.paragraph(format_args!("{} tasks.", it.tasks.len())),
             Reply::Claim(it) => self.handover(&it.task, &it.handover, program),
             Reply::Resume(it) => self.resumed(it, program),
             Reply::KeepAlive(it) => self.ids("Held", &it.leases.iter().map(|lease| lease.id.clone()).collect_vec()),
@@ -89,6 +91,29 @@ impl Text {
         self.field("created", some_of(&plan.created, if plan.dry_run { usize::MAX } else { 20 }));
         self.field("updated", plan.updated.iter().map(|it| format!("{}: {}", it.id, it.fields.join(", "))).join("\n"));
         self.field("keys", plan.keys.iter().map(|(key, id)| format!("{} = {id}", line_of(key, usize::MAX))).join("\n"));
+    }
+
+    fn imported(&mut self, report: &ImportReport) {
+        const SHOWN: usize = 5;
+        let ImportReport { total, created, unchanged, kept, skipped, .. } = report;
+        let trial = if report.dry_run { "Dry run, nothing changed. Would be: " } else { "" };
+        self.paragraph(format_args!(
+            "{trial}{total} tasks: {created} created, {} updated, {unchanged} unchanged, {kept} kept as they were. \
+             Other records: {skipped}.",
+            report.updated.len()
+        ));
+        self.field(
+            "updated",
+            report.updated.iter().map(|it| format!("{}: {}", it.id, it.fields.join(", "))).join("\n"),
+        );
+        for kind in report.problems.iter().map(|problem| problem.kind.to_string()).unique() {
+            let problems = report.problems.iter().filter(|problem| problem.kind.to_string() == kind).collect_vec();
+            self.heading(&kind);
+            problems.iter().take(SHOWN).for_each(|problem| self.paragraph(format_args!("  {}", problem.message)));
+            if problems.len() > SHOWN {
+                self.push(DIM, format_args!("  and {} more; --json has all", problems.len() - SHOWN)).end_line();
+            }
+        }
     }
 
     fn resumed(&mut self, resumed: &Resumed, program: &[String]) {

@@ -12,8 +12,6 @@ use crate::text::{self, quoted};
 use crate::view::{Graph, Relation, Shelf};
 use crate::{Digest, Error, ErrorCode, Holder, Record, Result, State, Status, StoredTask, TaskId, limits, readiness};
 
-const DEFAULT_LEASE_SECONDS: u32 = 300;
-
 impl Transaction<'_> {
     pub(super) fn claim(&mut self, request: &Claim) -> Result<Claimed> {
         let record = match (&request.id, &request.label, request.if_version) {
@@ -201,7 +199,7 @@ impl Transaction<'_> {
         let holder = Holder {
             agent: self.caller.agent.clone(),
             token_hash,
-            lease_seconds: clamp_lease(lease.unwrap_or(DEFAULT_LEASE_SECONDS)),
+            lease_seconds: clamp_lease(lease.unwrap_or(limits::DEFAULT_LEASE_SECONDS)),
             checkpointed: lapsed.is_some_and(|holder| holder.token_hash == token_hash && holder.checkpointed),
         };
         let handover = Handover {
@@ -259,7 +257,7 @@ fn clamp_lease(seconds: u32) -> u32 {
 }
 
 fn claimed_seconds(record: &Record) -> u32 {
-    record.custody.holder.as_ref().map_or(DEFAULT_LEASE_SECONDS, |holder| holder.lease_seconds)
+    record.custody.holder.as_ref().map_or(limits::DEFAULT_LEASE_SECONDS, |holder| holder.lease_seconds)
 }
 
 fn naming_leases(mut error: Error, leases: &[Lease]) -> Error {

@@ -2,6 +2,7 @@
 
 mod claim;
 mod define;
+mod import;
 mod lifecycle;
 mod list;
 mod plan;
@@ -27,6 +28,8 @@ pub struct Context<'a> {
     pub now: Timestamp,
     /// Unpredictable numbers, for ids and tokens.
     pub random: &'a dyn Fn() -> u64,
+    /// Reads the files of an import. The rules know no format.
+    pub batch: &'a dyn Fn(&crate::request::Import) -> Result<crate::batch::Batch>,
     /// Reads the log, which only the store has.
     pub history: &'a dyn Fn(&crate::request::Log) -> Result<crate::reply::History>,
 }
@@ -69,6 +72,8 @@ pub fn decide(request: &Request, view: &dyn View, context: &Context<'_>) -> Resu
         Request::Unpause(request) => Reply::Unpause(tx.unpause(request)?),
         Request::Cancel(request) => Reply::Cancel(tx.cancel(request)?),
         Request::Reopen(request) => Reply::Reopen(tx.reopen(request)?),
+        Request::Import(request) => Reply::Import(tx.import(request, context.batch)?),
+        Request::Export(_) => Reply::Export(tx.export()),
         Request::Show(request) => Reply::Show(tx.reply(&tx.find(&request.id)?.task)),
         Request::List(request) => Reply::List(tx.list(request)?),
         Request::Ready(request) => Reply::Ready(tx.ready(request)?),

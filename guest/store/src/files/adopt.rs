@@ -1,62 +1,70 @@
-//! Reads task files that have no journal, as in a fresh git clone.
+//! Task files that have no journal: those of a fresh git clone, or of another tool.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::rc::Rc;
 
-use serde::Deserialize;
-use taskstore_rules::{Change, Error, Record, Result, SCHEMA_VERSION};
+use taskstore_formats::Strictness;
+use taskstore_rules::batch::Incoming;
+use taskstore_rules::reply::ProblemKind;
+use taskstore_rules::request::{Import, SourceFile};
+use taskstore_rules::{Change, Result, Timestamp};
 
 use super::LARGEST_FILE;
-use super::format::{self, TaskFile};
 use crate::folder::{self, Folder, unreadable};
 use crate::layout;
 
-/// The creation of each task that has a sound file, in creation order. Other `.json` files are named in `warnings`.
-pub fn read_all(folder: &impl Folder, warnings: &mut Vec<String>) -> Result<Vec<Change>> {
+#[derive(Default)]
+pub struct Found {
+    names: Vec<String>,
+    tasks: Vec<Incoming>,
+    /// Which files were left out, and why.
+    pub warnings: Vec<String>,
+}
+
+pub fn read_all(folder: &impl Folder) -> Result<Found> {
     let mut names = folder::if_found(folder.list(layout::ROOT)).map_err(unreadable("the folder"))?.unwrap_or_default();
     names.retain(|name| name.ends_with(".json") && !name.starts_with('.'));
     names.sort_unstable();
-    let mut files = Vec::new();
+    let (mut files, mut warnings) = (Vec::new(), Vec::new());
     for name in names {
-        let file = match folder::read(folder, &name, LARGEST_FILE) {
-            Ok(None) => continue,
-            Ok(Some(bytes)) => check_version(&name, &bytes).map(|()| parse(&name, &bytes))?,
-            Err(cause) if cause.kind() == ErrorKind::InvalidInput => Err(cause.to_string()),
+        let text = folder::read(folder, &name, LARGEST_FILE)
+            .and_then(|it| it.as_deref().map(taskstore_formats::decode).transpose());
+        match text {
+            Ok(text) => files.extend(text.map(|text| SourceFile { name, text })),
+            Err(cause) if matches!(cause.kind(), ErrorKind::InvalidInput | ErrorKind::InvalidData) => {
+                warnings.push(format!("{name} is not a sound task file, and was left out: {cause}."));
+            }
             // That may pass, and a task must not be left out for it.
             Err(cause) => return Err(unreadable(&name)(cause)),
+        }
+    }
+    let import = Import { files, folder: true, ..Import::default() };
+    let batch = taskstore_formats::read(&import, Strictness::LeaveOut)?;
+    warnings.extend(batch.problems.into_iter().filter(|it| it.kind == ProblemKind::Unreadable).map(|it| it.message));
+    Ok(Found { names: import.files.into_iter().map(|file| file.name).collect(), tasks: batch.tasks, warnings })
+}
+
+impl Found {
+    /// The creation of each task, with `now` for the times that its file lacks.
+    pub fn changes(&self, now: Timestamp) -> Vec<Change> {
+        let created = |mut incoming: Incoming| {
+            // Nobody can prove a claim that was made in another clone, so it holds nobody up.
+            incoming.task.lease_expires_at.take_if(|_| incoming.token.is_none());
+            Change { id: incoming.task.id.clone(), before: None, after: Some(Rc::new(incoming.into_record(now))) }
         };
-        match file {
-            Ok(file) => files.push(file),
-            Err(cause) => warnings.push(format!("{name} is not a sound task file, and was left out: {cause}.")),
-        }
+        self.tasks.iter().cloned().map(created).collect()
     }
-    files.sort_by_key(|file| (file.task.created_at, file.order));
-    let created = |record: Record| Change { id: record.task.id.clone(), before: None, after: Some(Rc::new(record)) };
-    Ok(files.into_iter().map(|file| created(Record::adopt(file.task))).collect())
-}
 
-fn check_version(name: &str, bytes: &[u8]) -> Result<()> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Versioned {
-        schema_version: u64,
-    }
-    match format::parse(bytes) {
-        Ok(Versioned { schema_version }) if schema_version > u64::from(SCHEMA_VERSION) => {
-            Err(Error::too_new(&format!("The schemaVersion of {name}"), schema_version, SCHEMA_VERSION))
+    /// Gives each file a second name, under which it outlives being replaced.
+    pub fn keep_originals(&self, folder: &impl Folder) -> io::Result<()> {
+        folder::ensure_folder(folder, layout::ORIGINALS)?;
+        for name in &self.names {
+            match folder.link(name, &layout::original(name)) {
+                // Another writer is adopting them too.
+                Err(cause) if matches!(cause.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) => {}
+                linked => linked?,
+            }
         }
-        _ => Ok(()),
+        folder.sync_folder(layout::ORIGINALS)
     }
-}
-
-fn parse(name: &str, bytes: &[u8]) -> Result<TaskFile, String> {
-    let file: TaskFile = format::parse(bytes).map_err(|cause| cause.to_string())?;
-    if let Some(field) = file.unknown.keys().next() {
-        return Err(format!("unknown field `{field}`"));
-    }
-    if layout::task_file(&file.task.id) != name {
-        return Err(format!("it holds the task {}", file.task.id));
-    }
-    file.task.check_work().map_err(|error| error.message.trim_end_matches('.').to_owned())?;
-    Ok(file)
 }

@@ -81,14 +81,25 @@ impl<F: Folder, L: Log, M: Machine> Publisher<'_, F, L, M> {
             return Ok(None);
         }
         let identity = self.engine.state.identity;
-        let new = self.engine.state.table.get(id).map(|record| format::render_record(&record, sequence, identity));
-        let replaces_foreign = match folder::read(self.folder, &layout::task_file(id), LARGEST_FILE) {
+        let (record, name) = (self.engine.state.table.get(id), layout::task_file(id));
+        let is_kept =
+            |old| folder::read(self.folder, &layout::original(&name), LARGEST_FILE).is_ok_and(|it| it == Some(old));
+        let replaces_foreign = match folder::read(self.folder, &name, LARGEST_FILE) {
             Ok(None) => false,
-            Ok(old) if old == new => return Ok(None),
-            // A power cut can leave a file empty.
-            Ok(Some(old)) => !old.is_empty() && format::sequence_if_ours(&old, identity).is_none_or(|it| it > sequence),
+            Ok(Some(old)) => match format::sequence_if_ours(&old, identity) {
+                Some(own) if own == sequence && record.as_ref().is_some_and(|it| format::shows(&old, &it.task)) => {
+                    return Ok(None);
+                }
+                Some(own) => own > sequence,
+                // Another clone's file stays while it is right, or each clone would rewrite all that it pulls.
+                None if record.as_ref().is_some_and(|it| format::shows(&old, &it.task)) => return Ok(None),
+                None if record.as_ref().is_some_and(|it| format::was_imported(&old, it)) => false,
+                // A power cut can leave a file empty.
+                None => !old.is_empty() && !is_kept(old),
+            },
             Err(_) => true,
         };
+        let new = record.map(|record| format::render_record(&record, sequence, identity));
         let path = layout::staged_file(id, sequence, self.engine.machine.random());
         let staged = new.map(|bytes| folder::create(self.folder, &path, &bytes).map(|_| path)).transpose()?;
         Ok(Some(Job { id, sequence, staged, replaces_foreign }))

@@ -88,7 +88,7 @@ impl<F: Folder, M: Machine> Journal<F, M> {
     }
 
     /// Makes the empty journal, and all the names that lead to it durable. Any number of writers may do so at once.
-    fn found(&mut self) -> io::Result<()> {
+    pub fn found(&mut self) -> io::Result<()> {
         folder::ensure_folder(&self.folder, layout::PRIVATE)?;
         folder::write_all(&self.folder.open(layout::GITIGNORE, Access::Create)?, 0, b"*\n")?;
         if self.file.is_none() {

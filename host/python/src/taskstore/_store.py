@@ -22,6 +22,7 @@ from ._types import (
     Completed,
     Explanation,
     History,
+    ImportReport,
     Origin,
     Planned,
     Reopened,
@@ -224,6 +225,22 @@ class Store:
     def delete(self, id: str, *, if_version: int | None = None) -> Task:
         """Removes a task that nobody holds and nothing refers to, and returns it as it was."""
         return self._ask(Task, "delete", id=id, if_version=if_version)
+
+    def import_tasks(
+        self,
+        text: str,
+        *,
+        prefer: Literal["ours", "theirs", "newer"] | None = None,
+        prefix: str | None = None,
+        dry_run: bool = False,
+    ) -> ImportReport:
+        """Takes in the text of an export, an `issues.jsonl` or a `tasks.json`, all or nothing."""
+        files = [{"name": "the text", "text": text}]
+        return self._ask(ImportReport, "import", files=files, prefer=prefer, prefix=prefix, dry_run=dry_run)
+
+    def export_tasks(self) -> str:
+        """Every task as JSON Lines, in creation order."""
+        return "".join(json.dumps(task) + "\n" for task in self._connection.execute("export", {})["tasks"])
 
     def show(self, id: str) -> Task:
         """Reads one task."""

@@ -132,6 +132,25 @@ class Planned:
 
 
 @dataclass(frozen=True)
+class Problem:
+    kind: str
+    ids: list[str]
+    message: str
+
+
+@dataclass(frozen=True)
+class ImportReport:
+    total: int
+    created: int
+    updated: list[Updated]
+    unchanged: int
+    kept: int
+    skipped: int
+    dry_run: bool
+    problems: list[Problem]
+
+
+@dataclass(frozen=True)
 class TaskList:
     tasks: list[Task]
     #: How many match, on all pages.
