@@ -61,7 +61,7 @@ fn cold_commands() {
     let mut plans = Vec::new();
     for tasks in [100, 1_000, 10_000, 100_000] {
         let (project, planned) = seeded(tasks);
-        plans.push((tasks, planned));
+        plans.push((tasks, planned, export_and_import(&project)));
         let runs = if tasks < 100_000 { 15 } else { 3 };
         for (command, sql) in baseline::COMMANDS {
             let median = |start: &dyn Fn(usize) -> Command| {
@@ -82,10 +82,25 @@ fn cold_commands() {
             println!("| {tasks} | {name} | {theirs:.1} ms | {ours:.1} ms | {:.1}× | {on_stock:.0} ms |", ours / theirs);
         }
     }
-    println!("\n| Tasks | Plan, to its commit | With task files |\n|---:|---:|---:|");
-    for (tasks, [committed, published]) in plans {
-        println!("| {tasks} | {} ms | {} ms |", committed.as_millis(), published.as_millis());
+    println!("\n| Tasks | Plan, to its commit | With task files | `export` | `import` |\n|---:|---:|---:|---:|---:|");
+    for (tasks, [committed, published], [export, import]) in plans {
+        println!(
+            "| {tasks} | {} ms | {} ms | {export:.0} ms | {import:.0} ms |",
+            committed.as_millis(),
+            published.as_millis()
+        );
     }
+}
+
+/// The times of the two whole commands, the second into an empty store.
+fn export_and_import(project: &Project) -> [f64; 2] {
+    let (copy, mut lines) = (Project::new(), String::new());
+    let export = median_millis(1, |_| lines = project.cli("export").expect(0).out);
+    std::fs::write(copy.root().join("tasks.jsonl"), lines).unwrap();
+    let import = median_millis(1, |_| drop(copy.cli("import tasks.jsonl").expect(0)));
+    drop(copy);
+    rustix::fs::sync();
+    [export, import]
 }
 
 /// The median time of each kind of call: the operation in the library, its tool there, and its tool over MCP.
