@@ -8,6 +8,7 @@ use taskstore::request::Claim;
 use taskstore_tests::{node, python, repository, run};
 
 const ROUNDS: usize = 2_000;
+const PAIRS: usize = 5;
 
 pub fn time() {
     println!("\n| Host | Warm open | Durable operation | Rust library | Ratio |\n|---|---:|---:|---:|---:|");
@@ -29,7 +30,11 @@ pub fn time() {
             millis[runs / 2]
         };
         let open = measure(100, 11, &["time-open"]);
-        let (theirs, rust) = (measure(2 * ROUNDS, 1, &["time-rounds", &ROUNDS.to_string()]), in_rust());
+        // In pairs, because the disk's speed drifts.
+        let pair = |_| (measure(2 * ROUNDS, 1, &["time-rounds", &ROUNDS.to_string()]), in_rust());
+        let mut pairs: Vec<_> = (0..PAIRS).map(pair).collect();
+        pairs.sort_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1)));
+        let (theirs, rust) = pairs[PAIRS / 2];
         println!("| {name} | {open:.0} ms | {theirs:.2} ms | {rust:.2} ms | {:.1}× |", theirs / rust);
     }
 }
