@@ -42,11 +42,13 @@ fn each_kind_of_folder_is_read_untouched_and_adopted_by_the_first_write() {
         assert_eq!(project.task_file(&second)["extra"], json!({"x": 1}));
         let originals = project.files(".store/originals");
         assert!(before.values().all(|bytes| originals.values().any(|kept| kept == bytes)));
-        assert!(store.take_warnings().is_empty());
+        assert!(store.take_warnings().is_empty() && project.tasks().join("settings.json").exists());
 
+        store.delete(&third).unwrap();
         drop(store);
         fs::remove_dir_all(project.tasks().join(".store")).unwrap();
-        assert_eq!(ids(project.operator().ready(Ready::new())), [third.as_str()], "a clone of the adopted folder");
+        let cloned = ids(project.operator().list(List::new().states(["completed", "ready"])));
+        assert_eq!(cloned, [first.as_str(), second.as_str()], "no original brings a task back in a clone");
     }
 }
 

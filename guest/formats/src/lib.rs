@@ -54,15 +54,18 @@ pub fn read(import: &Import, strictness: Strictness) -> Result<Batch> {
         found.sort_by_cached_key(|it| (it.created_at(), it.order, ids::natural_order(&it.name)));
     }
     let names = ids::Names::of(&found, import.prefix.as_deref(), &mut problems)?;
-    let mut tasks = Vec::new();
+    let (mut tasks, mut files) = (Vec::new(), Vec::new());
     for Found { incoming, file, .. } in graph::link(found, &names, &mut problems) {
         match incoming.task.check_work() {
-            Ok(()) => tasks.push(incoming),
+            Ok(()) => {
+                tasks.push(incoming);
+                files.push(file);
+            }
             Err(error) if import.folder => problems.push(left_out(&file, &error)),
             Err(error) => return Err(Error { message: format!("Task {}: {error}", incoming.task.id), ..error }),
         }
     }
-    Ok(Batch { skipped: (records - tasks.len()) as u64, tasks, problems })
+    Ok(Batch { skipped: (records - tasks.len()) as u64, tasks, files, problems })
 }
 
 fn left_out(file: &str, error: &Error) -> Problem {

@@ -9,6 +9,8 @@ use crate::{Custody, Digest, Error, ErrorCode, Holder, Imported, Record, StoredT
 pub struct Batch {
     /// In creation order, each id once.
     pub tasks: Vec<Incoming>,
+    /// The name of the file that each of `tasks` is from.
+    pub files: Vec<String>,
     /// How many records did not become a task. The problems say why.
     pub skipped: u64,
     /// What a person should know about the files.

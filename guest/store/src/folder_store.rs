@@ -18,6 +18,8 @@ pub struct FolderStore<F: Folder, M> {
     folder: F,
     engine: Engine<Journal<F, M>, M>,
     has_written: bool,
+    /// Adopted files to remove, once the task files that take their place are there.
+    displaced: Vec<String>,
     warnings: BTreeSet<String>,
 }
 
@@ -25,7 +27,7 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
     /// Touches nothing until the first request.
     pub fn new(folder: F, machine: M) -> Self {
         let engine = Engine::new(Journal::new(folder.clone(), machine.clone()), machine);
-        Self { folder, engine, has_written: false, warnings: BTreeSet::new() }
+        Self { folder, engine, has_written: false, displaced: Vec::new(), warnings: BTreeSet::new() }
     }
 
     /// Runs one request as a serializable transaction. A change is durable when this returns, but its task files
@@ -60,7 +62,10 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
             Publisher { folder: &self.folder, engine: &mut self.engine, warnings: &mut self.warnings }.publish()
         });
         match published {
-            Ok(()) => self.engine.log.sweep(self.engine.state.head),
+            Ok(()) => {
+                self.displaced.drain(..).for_each(|name| adopt::remove_displaced(&self.folder, &name));
+                self.engine.log.sweep(self.engine.state.head);
+            }
             Err(error) => {
                 let cause = error.message.split_once(". ").map_or(error.message.as_str(), |(cause, _)| cause);
                 self.warnings.insert(format!("The change is saved, but task files lag until the next write. {cause}"));
@@ -118,6 +123,8 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
         }
         self.engine.log.found().and_then(|()| found.keep_originals(&self.folder)).map_err(unwritable)?;
         let adoption = Commit::new(now, caller, "adopt", found.changes(now));
-        self.engine.commit(adoption, &Reads::everything(), &mut 0).map(|_| None)
+        self.engine.commit(adoption, &Reads::everything(), &mut 0)?;
+        self.displaced = found.displaced;
+        Ok(None)
     }
 }

@@ -26,7 +26,7 @@ enum Verdict {
 impl Transaction<'_> {
     pub(super) fn import(&mut self, request: &Import, read: &dyn Fn(&Import) -> Result<Batch>) -> Result<ImportReport> {
         self.require_role(Role::Operator, "import tasks")?;
-        let Batch { tasks, skipped, problems } = read(request)?;
+        let Batch { tasks, skipped, problems, .. } = read(request)?;
         let (total, dry_run) = (tasks.len() as u64, request.dry_run);
         let mut report =
             ImportReport { total, created: 0, updated: Vec::new(), unchanged: 0, kept: 0, skipped, dry_run, problems };

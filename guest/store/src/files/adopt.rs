@@ -17,6 +17,8 @@ use crate::layout;
 pub struct Found {
     names: Vec<String>,
     tasks: Vec<Incoming>,
+    /// The files whose tasks will have a file under another name, as `task_7.json` gives way to `7.json`.
+    pub displaced: Vec<String>,
     /// Which files were left out, and why.
     pub warnings: Vec<String>,
 }
@@ -41,7 +43,23 @@ pub fn read_all(folder: &impl Folder) -> Result<Found> {
     let import = Import { files, folder: true, ..Import::default() };
     let batch = taskstore_formats::read(&import, Strictness::LeaveOut)?;
     warnings.extend(batch.problems.into_iter().filter(|it| it.kind == ProblemKind::Unreadable).map(|it| it.message));
-    Ok(Found { names: import.files.into_iter().map(|file| file.name).collect(), tasks: batch.tasks, warnings })
+    let displaced =
+        batch.files.into_iter().zip(&batch.tasks).filter(|(name, it)| *name != layout::task_file(&it.task.id));
+    let displaced = displaced.map(|(name, _)| name).collect();
+    let names = import.files.into_iter().map(|file| file.name).collect();
+    Ok(Found { names, tasks: batch.tasks, displaced, warnings })
+}
+
+/// Whether `bytes` are the kept original of the file `name`.
+pub fn is_kept(folder: &impl Folder, name: &str, bytes: &[u8]) -> bool {
+    folder::read(folder, &layout::original(name), LARGEST_FILE).is_ok_and(|it| it.as_deref() == Some(bytes))
+}
+
+/// Left in place, it would go stale, and in a clone bring back its task after a deletion.
+pub fn remove_displaced(folder: &impl Folder, name: &str) {
+    if folder::read(folder, name, LARGEST_FILE).is_ok_and(|it| it.is_some_and(|bytes| is_kept(folder, name, &bytes))) {
+        folder::discard(folder, name);
+    }
 }
 
 impl Found {

@@ -11,7 +11,7 @@ use foldhash::{HashMap, HashSet};
 use taskstore_rules::view::Graph;
 use taskstore_rules::{Result, TaskId};
 
-use super::{LARGEST_FILE, format};
+use super::{LARGEST_FILE, adopt, format};
 use crate::engine::Engine;
 use crate::folder::{self, Folder, unwritable};
 use crate::log::Log;
@@ -82,8 +82,6 @@ impl<F: Folder, L: Log, M: Machine> Publisher<'_, F, L, M> {
         }
         let identity = self.engine.state.identity;
         let (record, name) = (self.engine.state.table.get(id), layout::task_file(id));
-        let is_kept =
-            |old| folder::read(self.folder, &layout::original(&name), LARGEST_FILE).is_ok_and(|it| it == Some(old));
         let replaces_foreign = match folder::read(self.folder, &name, LARGEST_FILE) {
             Ok(None) => false,
             Ok(Some(old)) => match format::sequence_if_ours(&old, identity) {
@@ -95,7 +93,7 @@ impl<F: Folder, L: Log, M: Machine> Publisher<'_, F, L, M> {
                 None if record.as_ref().is_some_and(|it| format::shows(&old, &it.task)) => return Ok(None),
                 None if record.as_ref().is_some_and(|it| format::was_imported(&old, it)) => false,
                 // A power cut can leave a file empty.
-                None => !old.is_empty() && !is_kept(old),
+                None => !old.is_empty() && !adopt::is_kept(self.folder, &name, &old),
             },
             Err(_) => true,
         };
