@@ -61,20 +61,17 @@ pub fn read(import: &Import, strictness: Strictness) -> Result<Batch> {
                 tasks.push(incoming);
                 files.push(file);
             }
-            Err(error) if import.folder => problems.push(left_out(&file, &error)),
+            Err(error) if import.folder => problems.push(left_out(&file, &error.message)),
             Err(error) => return Err(Error { message: format!("Task {}: {error}", incoming.task.id), ..error }),
         }
     }
     Ok(Batch { skipped: (records - tasks.len()) as u64, tasks, files, problems })
 }
 
-fn left_out(file: &str, error: &Error) -> Problem {
-    let cause = error.message.trim_end_matches('.');
-    Problem::new(
-        ProblemKind::Unreadable,
-        [""; 0],
-        format!("{file} is not a sound task file, and was left out: {cause}."),
-    )
+/// The problem with a file in a folder that cannot be used.
+pub fn left_out(file: &str, cause: &str) -> Problem {
+    let message = format!("{file} is not a sound task file, and was left out: {}.", cause.trim_end_matches('.'));
+    Problem::new(ProblemKind::Unreadable, [""; 0], message)
 }
 
 /// One record, with its references still in the source's own names.

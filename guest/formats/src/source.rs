@@ -33,7 +33,7 @@ pub fn read(file: &SourceFile, is_in_folder: bool, problems: &mut Vec<Problem>) 
         }
         Err(error) if error.code == ErrorCode::UnsupportedVersion => Err(error),
         Err(error) if is_in_folder => {
-            problems.push(crate::left_out(name, &error));
+            problems.push(crate::left_out(name, &error.message));
             Ok(Vec::new())
         }
         Err(error) => Err(Error { message: format!("Cannot import {name}: {}.", error.message), ..error }),

@@ -15,7 +15,7 @@ use crate::identity::release_all;
 #[command(about = None, long_about = None)]
 pub struct Exec {
     /// How long the command's claims outlast exec if that is killed, from 30 to 3600
-    #[arg(long, value_name = "SECONDS", default_value_t = 300)]
+    #[arg(long, value_name = "SECONDS", default_value_t = taskstore::limits::DEFAULT_LEASE_SECONDS)]
     lease: u32,
     #[command(flatten)]
     confined: Confined,

@@ -28,7 +28,7 @@ enum NativeCommand {
         #[command(flatten)]
         choice: ToolChoice,
         /// How long its claims outlast it if it is killed, from 30 to 3600
-        #[arg(long, value_name = "SECONDS", default_value_t = 300)]
+        #[arg(long, value_name = "SECONDS", default_value_t = taskstore::limits::DEFAULT_LEASE_SECONDS)]
         lease: u32,
     },
     /// Run a harness or shell that can change tasks only through taskstore

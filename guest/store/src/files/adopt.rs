@@ -13,7 +13,6 @@ use super::LARGEST_FILE;
 use crate::folder::{self, Folder, unreadable};
 use crate::layout;
 
-#[derive(Default)]
 pub struct Found {
     names: Vec<String>,
     tasks: Vec<Incoming>,
@@ -34,7 +33,7 @@ pub fn read_all(folder: &impl Folder) -> Result<Found> {
         match text {
             Ok(text) => files.extend(text.map(|text| SourceFile { name, text })),
             Err(cause) if matches!(cause.kind(), ErrorKind::InvalidInput | ErrorKind::InvalidData) => {
-                warnings.push(format!("{name} is not a sound task file, and was left out: {cause}."));
+                warnings.push(taskstore_formats::left_out(&name, &cause.to_string()).message);
             }
             // That may pass, and a task must not be left out for it.
             Err(cause) => return Err(unreadable(&name)(cause)),

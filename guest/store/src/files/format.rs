@@ -40,23 +40,13 @@ pub fn render_record(record: &Record, sequence: u64, identity: u64) -> Vec<u8> {
     render(&record.task, record.order, sequence, identity)
 }
 
-fn parse(bytes: &[u8]) -> Option<TaskFile> {
+/// `None` unless `bytes` have the shape of our task files, whichever store wrote them.
+pub fn parse(bytes: &[u8]) -> Option<TaskFile> {
     serde_json::from_str(&taskstore_formats::decode(bytes).ok()?).ok().filter(|file: &TaskFile| file.unknown.is_empty())
 }
 
-/// Whether a file has just this task, whoever wrote it.
-pub fn shows(bytes: &[u8], task: &StoredTask) -> bool {
-    parse(bytes).is_some_and(|file| file.task == *task)
-}
-
-/// Whether a file has nothing that an import has not taken in.
-pub fn was_imported(bytes: &[u8], record: &Record) -> bool {
-    parse(bytes).is_some_and(|file| record.was_imported_from(&file.task))
-}
-
 /// The commit that a file shows, if this store wrote it. Line ends and indentation do not matter.
-pub fn sequence_if_ours(bytes: &[u8], identity: u64) -> Option<u64> {
-    let file = parse(bytes)?;
+pub fn sequence_if_ours(file: &TaskFile, identity: u64) -> Option<u64> {
     let genuine = render(&file.task, file.order, file.sequence, identity);
     let is_ours = genuine.ends_with(format!("\"{}\"\n}}\n", file.checksum).as_bytes());
     is_ours.then_some(file.sequence)

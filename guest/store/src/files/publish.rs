@@ -84,17 +84,20 @@ impl<F: Folder, L: Log, M: Machine> Publisher<'_, F, L, M> {
         let (record, name) = (self.engine.state.table.get(id), layout::task_file(id));
         let replaces_foreign = match folder::read(self.folder, &name, LARGEST_FILE) {
             Ok(None) => false,
-            Ok(Some(old)) => match format::sequence_if_ours(&old, identity) {
-                Some(own) if own == sequence && record.as_ref().is_some_and(|it| format::shows(&old, &it.task)) => {
-                    return Ok(None);
+            Ok(Some(bytes)) => {
+                let old = format::parse(&bytes);
+                let both = record.as_deref().zip(old.as_ref());
+                let is_right = both.is_some_and(|(record, old)| record.task == old.task);
+                match old.as_ref().and_then(|old| format::sequence_if_ours(old, identity)) {
+                    Some(own) if own == sequence && is_right => return Ok(None),
+                    Some(own) => own > sequence,
+                    // Another clone's file stays while it is right, or each clone would rewrite all that it pulls.
+                    None if is_right => return Ok(None),
+                    None if both.is_some_and(|(record, old)| record.was_imported_from(&old.task)) => false,
+                    // A power cut can leave a file empty.
+                    None => !bytes.is_empty() && !adopt::is_kept(self.folder, &name, &bytes),
                 }
-                Some(own) => own > sequence,
-                // Another clone's file stays while it is right, or each clone would rewrite all that it pulls.
-                None if record.as_ref().is_some_and(|it| format::shows(&old, &it.task)) => return Ok(None),
-                None if record.as_ref().is_some_and(|it| format::was_imported(&old, it)) => false,
-                // A power cut can leave a file empty.
-                None => !old.is_empty() && !adopt::is_kept(self.folder, &name, &old),
-            },
+            }
             Err(_) => true,
         };
         let new = record.map(|record| format::render_record(&record, sequence, identity));

@@ -15,6 +15,7 @@ use taskstore::{Error, Result};
 use taskstore_commands::Host;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::confine::lock;
 use crate::identity::release_all;
 use crate::native::Native;
 
@@ -82,7 +83,7 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let arguments = serde_json::Value::from(request.arguments.unwrap_or_default()).to_string();
-        let mut host = self.host.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut host = lock(&self.host);
         let answer = tools::call(&[self.set], &request.name, &arguments, Some(self.lease), &mut *host);
         host.take_warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
         // Text alone: some clients fail on an error's structured content, and some hide the text beside it.
