@@ -131,3 +131,22 @@ fn the_demo_finishes_its_graph_after_a_takeover() {
         assert!(ran.out.contains(part), "{part} is not in {}", ran.out);
     }
 }
+
+#[test]
+fn the_demo_says_so_and_goes_on_where_there_is_no_wall() {
+    let project = Project::new();
+    std::os::unix::fs::symlink("/bin/false", project.root().join("bwrap")).unwrap();
+    let mut demo = shell(project.root());
+    let ran = run(demo.args(["-c", r#"PATH="$PWD:$PATH" sh "$0""#]).arg(repository("docs/demo.sh"))).expect(0);
+    for part in ["allows no confinement", "Tasks: 5 (5 completed)"] {
+        assert!(ran.out.contains(part), "{part} is not in {}", ran.out);
+    }
+}
+
+#[test]
+fn a_build_without_the_wasm_target_says_how_to_add_it() {
+    let project = Project::new();
+    // This compiler names no library folder for any target.
+    let ran = run(Command::new(env!("BUILD_SCRIPT")).env("RUSTC", "true").env("OUT_DIR", project.root()));
+    assert!(format!("{}{}", ran.out, ran.err).contains("rustup target add wasm32-wasip2"), "{ran:?}");
+}

@@ -94,11 +94,43 @@ fn every_way_of_saving_a_source_gives_the_same_tasks() {
     for text in [BEADS, &format!("{{\"tasks\": {TASK_MASTER}}}"), &export] {
         let clean = contents(&import(text, "").0);
         assert!(clean.len() >= 5);
-        let marked = format!("\u{feff}\r\n{}", text.replace('\n', " \r\n\r\n"));
-        let utf16 = |order: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(order).collect::<Vec<u8>>();
-        for bytes in [marked.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+        for bytes in as_windows_saves(text) {
             assert_eq!(contents(&import(bytes, "").0), clean);
         }
+    }
+}
+
+/// With a byte-order mark, CRLF and blank lines, in UTF-8 and in both forms of UTF-16.
+fn as_windows_saves(text: &str) -> [Vec<u8>; 3] {
+    let marked = format!("\u{feff}\r\n{}", text.replace('\n', " \r\n\r\n"));
+    let utf16 = |order: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(order).collect();
+    [marked.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]
+}
+
+#[test]
+fn a_folder_gives_the_same_tasks_however_it_was_saved_whether_imported_or_used_in_place() {
+    let text = format!("{:#}", json!({"id": 7, "subject": "Größe", "status": "pending", "blockedBy": null}));
+    let clean = contents(&import(&text, "").0);
+    assert_eq!(json!([clean[0]["id"], clean[0]["subject"]]), json!(["7", "Größe"]));
+    for bytes in as_windows_saves(&text) {
+        let (imported, in_place) = (Project::new(), Project::new());
+        fs::create_dir(in_place.tasks()).unwrap();
+        fs::write(in_place.tasks().join("task_7.json"), bytes).unwrap();
+        run(native(imported.root()).arg("import").arg(in_place.tasks())).expect(0);
+        assert_eq!([&contents(&imported), &contents(&in_place)], [&clean, &clean]);
+    }
+}
+
+#[test]
+fn numeric_ids_and_null_lists_give_the_same_tasks_as_strings_and_empty_lists() {
+    let beads = r#"{"id":"1","title":"A","issue_type":"task","labels":[],"dependencies":[]}
+        {"id":"2","title":"B","issue_type":"task","dependencies":[{"issue_id":"2","depends_on_id":"1","type":"blocks"}]}"#;
+    let export = import(beads, "").0.cli("export").out;
+    for text in [beads, &export] {
+        let clean = contents(&import(text, "").0);
+        assert_eq!(clean[1]["blockedBy"], json!(["1"]));
+        let loose = text.replace(r#""1""#, "1").replace(r#""2""#, "2").replace("[]", "null");
+        assert_eq!(contents(&import(loose, "").0), clean);
     }
 }
 

@@ -121,3 +121,34 @@ fn a_brief_fits_2000_characters_whatever_the_store_holds() {
         assert!(brief.contains(part), "{part} is not in {brief}");
     }
 }
+
+#[test]
+fn list_show_why_ready_and_claim_agree_on_every_task() {
+    let (project, store) = project_with([
+        task("done"),
+        task("lapsed"),
+        task("held"),
+        task("paused"),
+        task("after-done").blocked_by(["done"]),
+        task("after-held").blocked_by(["held"]),
+        task("under-blocked").parent("after-held"),
+        task("under-paused").parent("paused"),
+        task("parent"),
+        task("child").parent("parent"),
+    ]);
+    finish(&store, "done");
+    store.pause(Pause::new("paused", "Why?")).unwrap();
+    store.claim(Claim::from("held").lease(3_600_u32)).unwrap();
+    store.claim("lapsed").unwrap();
+    project.advance(300);
+
+    let ready = ids(store.ready(Ready::new()));
+    assert_eq!(ready, ["lapsed", "after-done", "child"]);
+    for listed in store.list(List::new().all(true)).unwrap().tasks {
+        let (shown, why) = (store.show(&listed.id).unwrap(), store.why(&listed.id).unwrap());
+        assert_eq!([shown.state, why.task.state], [listed.state; 2]);
+        let causes = why.causes.iter().filter(|cause| cause.depth == 1).map(|cause| cause.id.clone());
+        assert_eq!([&shown.waiting_on, &causes.collect()], [&listed.waiting_on; 2]);
+        assert_eq!(project.worker("other").claim(&listed.id).is_ok(), ready.contains(&listed.id), "{}", listed.id);
+    }
+}
