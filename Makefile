@@ -15,7 +15,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 need = $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update && $(SUDO) apt-get install -y $(2); } \
 	|| { echo "Install $(2), and try again." >&2; exit 1; }
 
-.PHONY: build demo test test-install lint bench dist component packages wasm-target
+.PHONY: build demo test test-install lint simulate replay fuzz bench dist component packages wasm-target
 
 build: wasm-target
 	cargo build --release --locked
@@ -35,13 +35,30 @@ test-install: dist
 lint: packages $(CLIENTS)
 	@cargo fmt --version >/dev/null 2>&1 && cargo clippy --version >/dev/null 2>&1 || rustup component add rustfmt clippy
 	cargo fmt --all --check
-	cargo clippy --release --locked --all-targets -- -D warnings
+	cargo clippy --release --locked --workspace --all-targets -- -D warnings
 	cargo clippy --release --locked --target wasm32-wasip2 -p taskstore-component -p taskstore-probe --lib --examples \
 		-- -D warnings
 	$(VENV)/ruff check && $(VENV)/ruff format --check host tests docs/*.py
 	cd host/python && $(VENV)/mypy --strict src hatch_build.py
 	cd host/node && npx eslint . && npx tsc --noEmit
 	cd tests/clients && npx eslint .
+
+SEEDS ?= 1000000
+simulate:
+	cargo run --release --locked -p taskstore-simulation -- --seeds $(SEEDS)
+
+replay:
+	cargo run --release --locked -p taskstore-simulation -- --replay $(SEED)
+
+# Each reader in turn, for SECONDS. What makes one fail is left in $(TARGET)/fuzz.
+READERS ?= journal index task-file plan import
+SECONDS ?= 180
+COVERAGE := -Cpasses=sancov-module -Cdebug-assertions $(addprefix -Cllvm-args=-sanitizer-coverage-,\
+	level=4 inline-8bit-counters pc-table trace-compares)
+fuzz:
+	RUSTFLAGS='$(COVERAGE)' cargo build --release --locked -p taskstore-fuzz --target host-tuple --target-dir $(TARGET)/fuzz
+	cd $(TARGET)/fuzz && for reader in $(READERS); do mkdir -p $$reader && READER=$$reader ./*/release/taskstore-fuzz \
+		-max_total_time=$(SECONDS) -timeout=20 -artifact_prefix=$$reader- $$reader || exit; done
 
 bench: build packages $(WASMTIME) $(CLIENTS)
 	@$(call need,sqlite3 -version,sqlite3)
@@ -54,7 +71,8 @@ dist: build packages $(CLIENTS)
 	tar -czf dist/taskstore-$(VERSION)-$$(rustc --print host-tuple).tar.gz LICENSE README.md -C $(TARGET)/release taskstore
 	cp $(WASM) host/runtime/prebuilt/taskstore_component.wasm
 	cargo package --quiet --no-verify --allow-dirty --workspace \
-		--exclude taskstore-component --exclude taskstore-probe --exclude taskstore-tests
+		--exclude taskstore-component --exclude taskstore-fuzz --exclude taskstore-probe \
+		--exclude taskstore-simulation --exclude taskstore-tests
 	rm -r host/runtime/prebuilt && cp $(TARGET)/package/*.crate dist/
 	$(VENV)/pip wheel --quiet --no-deps --wheel-dir dist host/python
 	cp LICENSE host/node/ && cd host/node && npm pack --silent --pack-destination ../../dist

@@ -196,12 +196,16 @@ fn assert_acknowledged_changes_are_there_once(project: &Project) -> usize {
 }
 
 #[test]
-fn writers_killed_at_random_lose_nothing_that_was_acknowledged() {
+fn a_thousand_kills_among_eight_writers_lose_nothing_that_was_acknowledged() {
     let mut random = fastrand::Rng::with_seed(1);
-    for _ in 0..6 {
+    for round in 0..20 {
         let project = Project::new();
-        let mut writers: Vec<Writer> = (0..4).map(|number| Writer::start(&project, &format!("w{number}"))).collect();
-        for number in 4..29 {
+        let mut writers: Vec<Writer> = (0..8).map(|number| Writer::start(&project, &format!("w{number}"))).collect();
+        for number in 8..58 {
+            // It removes nothing so young, but puts a new journal under the writers' feet.
+            if round % 2 == 1 && number % 20 == 0 {
+                project.json("prune --older-than 1");
+            }
             let mut victim = writers.remove(random.usize(..writers.len()));
             victim.await_progress();
             thread::sleep(Duration::from_micros(random.u64(..5_000)));
@@ -211,9 +215,35 @@ fn writers_killed_at_random_lose_nothing_that_was_acknowledged() {
         drop(writers);
 
         project.json("create 'The next write catches up'");
-        assert!(assert_acknowledged_changes_are_there_once(&project) >= 25);
+        assert!(assert_acknowledged_changes_are_there_once(&project) >= 50);
         assert_files_are_current(&project);
         assert!(project.files(".store/slots").is_empty());
+        project.cli("doctor").expect(0);
+    }
+}
+
+#[test]
+fn a_full_disk_loses_nothing_and_work_goes_on_once_there_is_room() {
+    const SCRIPT: &str = r#"
+        head -c 4000000 /dev/zero >.tasks/.ballast
+        for name in a b c d e f g h; do "$1" $name >$name.acknowledged 2>$name.error & done
+        wait; cat *.error >errors
+        "$0" --json list --all >listed
+        rm .tasks/.ballast
+        "$0" create 'There is room again' && cp -R .tasks copy"#;
+    for room in [20_000, 60_000, 150_000, 400_000, 700_000, 1_000_000, 2_000_000] {
+        let project = Project::new();
+        let mut small = Command::new("bwrap");
+        small.args(["--dev-bind", "/", "/", "--size", &(4_000_000 + room).to_string(), "--tmpfs"]).arg(project.tasks());
+        small.args(["sh", "-ec", SCRIPT]).arg(binary()).arg(binary().with_file_name("examples/writer"));
+        run(small.current_dir(project.root()).env("RUST_BACKTRACE", "0")).expect(0);
+        fs::rename(project.root().join("copy"), project.tasks()).unwrap();
+
+        let errors = fs::read_to_string(project.root().join("errors")).unwrap();
+        assert_eq!(errors.matches("code: Unavailable").count(), 8, "{errors}");
+        assert!(assert_acknowledged_changes_are_there_once(&project) > 0 || room < 100_000);
+        assert_files_are_current(&project);
+        project.cli("doctor").expect(0);
     }
 }
 

@@ -90,3 +90,44 @@ fn a_plan_has_at_most_200_000_tasks_and_256_mebibytes() {
     assert_eq!(project.cli("--json plan huge.json").expect(1).json()["error"]["code"], "limit_exceeded");
     assert!(!project.tasks().exists());
 }
+
+#[test]
+fn input_far_past_a_limit_is_refused_in_little_memory() {
+    let project = Project::new();
+    let (long, many) = ("x".repeat(5 << 20), names(50_000).collect::<Vec<_>>());
+    let one = |field: &str, value: Value| json!([{"id": "a", "subject": "A", field: value}]);
+    let plans = [
+        one("subject", json!(long)),
+        one("description", json!(long)),
+        one("extra", json!([long])),
+        one("labels", json!(many)),
+        one("blockedBy", json!(many)),
+        (0..5_000).map(|depth| json!({"id": format!("d{depth}"), "subject": "D", "parent": (depth > 0).then(|| format!("d{}", depth - 1))})).collect(),
+        names(3_000_000).map(|_| json!({"subject": "x"})).collect(),
+    ];
+    let refuses = |megabytes: usize, script: &str| {
+        let script = format!(r#"ulimit -d {}; {}"#, megabytes << 10, script.replace("taskstore", r#""$0" --json"#));
+        let mut shell = std::process::Command::new("sh");
+        let ran = run(shell.args(["-c", &script]).arg(binary()).current_dir(project.root()));
+        assert_eq!(ran.expect(1).json()["error"]["code"], "limit_exceeded", "{script}");
+    };
+    for plan in plans {
+        fs::write(project.root().join("plan.json"), plan.to_string()).unwrap();
+        refuses(250, "taskstore plan plan.json");
+    }
+    fs::File::create(project.root().join("huge.json")).unwrap().set_len(10 << 30).unwrap();
+    refuses(50, "taskstore plan huge.json");
+    refuses(50, "taskstore import huge.json");
+    refuses(600, "yes | taskstore plan -");
+    refuses(400, r#"seq 1000000 | sed 's/.*/{"id": &, "subject": "x"}/' | taskstore import -"#);
+    assert!(!project.tasks().exists());
+
+    let store = project.builder("agent").memory_limit(48 << 20).open().unwrap();
+    store.create(task("a")).unwrap();
+    store.claim("a").unwrap();
+    refused(store.checkpoint(Checkpoint::new("a", &long)), LimitExceeded);
+    refused(store.checkpoint(Checkpoint::new("a", "s").artifacts(&many)), LimitExceeded);
+    refused(store.complete(Complete::new("a").result(&long)), LimitExceeded);
+    refused(store.complete(Complete::new("a").evidence([&long])), LimitExceeded);
+    refused(store.fail(Fail::new("a", &long)), LimitExceeded);
+}

@@ -45,6 +45,8 @@ fn every_typed_function_can_be_invoked() {
         ("status", "", "(cancelled, 1)"),
         ("log", r#"{id: "b", limit: 1}"#, r#"operation: "delete""#),
         ("import-tasks", r#"{files: [{name: "f", text: "{\"id\": 7, \"status\": 1}"}]}"#, "kind: unknown-status"),
+        ("doctor", "{repair: true}", "problems: [], repaired: [], lost: []"),
+        ("prune", "{older-than: 0, dry-run: true}", r#"removed: ["a"]"#),
         ("export-tasks", "", r#"\"id\":\"7\""#),
     ];
     for (function, request, expected) in calls {

@@ -340,6 +340,21 @@ pub enum Command {
     },
     /// Print every task as a line of JSON, in creation order
     Export,
+    /// Check the store, and name each thing that is wrong with its remedy
+    Doctor {
+        /// Mend what can be mended, and keep all that is displaced in quarantine
+        #[arg(long)]
+        repair: bool,
+    },
+    /// Remove old finished tasks that nothing unfinished needs, and old history
+    Prune {
+        /// What has not changed for this long goes; 0 takes all that is finished
+        #[arg(long, value_name = "DAYS")]
+        older_than: u32,
+        /// Show what would go, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// Print the definitions of the tools for models, as JSON
     Tools {
         /// Whose API they are for

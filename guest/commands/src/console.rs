@@ -13,7 +13,7 @@ use crate::render::Text;
 pub enum Exit {
     /// Done.
     Done = 0,
-    /// The rules refused the request.
+    /// The rules refused the request, or the doctor found problems.
     Refused = 1,
     /// The arguments made no sense.
     Usage = 2,

@@ -16,5 +16,6 @@ mod translate;
 pub use arguments::{Command, ToolChoice};
 pub use console::{Console, Exit};
 pub use options::{CommandLine, Options, User};
+pub use plan_file::parse as parse_plan;
 pub use render::line_of;
 pub use session::{Host, run};

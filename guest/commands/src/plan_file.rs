@@ -1,11 +1,11 @@
 //! Reads a plan: `{"tasks": [...]}` or the bare list, as JSON or YAML.
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::path::Path;
+use std::{fmt, iter};
 
-use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqAccessDeserializer};
-use serde::de::{self, MapAccess, SeqAccess, Visitor};
+use serde::de::value::{MapAccessDeserializer, MapDeserializer};
+use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use taskstore_rules::request::NewTask;
@@ -15,8 +15,12 @@ use taskstore_tools::loosen_task_field;
 use crate::input;
 
 pub fn read(path: &Path) -> Result<Vec<NewTask>> {
-    let (name, text) = (input::name(path), input::read(path, "plan")?);
-    let text = without_fence(&text);
+    parse(path, &input::read(path, "plan")?)
+}
+
+/// The tasks in `text`, which is from the plan file at `path`.
+pub fn parse(path: &Path, text: &str) -> Result<Vec<NewTask>> {
+    let (name, text) = (input::name(path), without_fence(text));
 
     // YAML would read broken JSON too, but not always as its author meant it.
     let is_yaml = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml"));
@@ -27,6 +31,9 @@ pub fn read(path: &Path) -> Result<Vec<NewTask>> {
     } else {
         from_yaml(text)
     };
+    if tasks.as_ref().is_ok_and(|tasks| tasks.len() > limits::PLAN_TASKS) {
+        return Err(Error::over_limit("plan", limits::PLAN_TASKS, "tasks", "Split it into several plans."));
+    }
     tasks.map_err(|cause| {
         let hint = r#"A plan is a list of tasks such as {"id": "b", "subject": "…", "blockedBy": ["a"]}."#;
         Error::invalid("file", format!("The plan in {name} is not valid: {cause}."), hint)
@@ -81,17 +88,21 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for EitherShape<T> {
         f.write_str("a list of tasks, or an object with such a list in `tasks`")
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Vec<T>, A::Error> {
-        Vec::deserialize(SeqAccessDeserializer::new(list))
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Vec<T>, A::Error> {
+        // One too many is enough to refuse the plan.
+        let entries = iter::from_fn(|| list.next_element().transpose()).take(limits::PLAN_TASKS + 1);
+        let entries = entries.collect::<Result<Vec<T>, _>>()?;
+        while entries.len() > limits::PLAN_TASKS && list.next_element::<IgnoredAny>()?.is_some() {}
+        Ok(entries)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, object: A) -> Result<Vec<T>, A::Error> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Wrapped<T> {
-            tasks: Vec<T>,
+            tasks: Entries<T>,
         }
-        Wrapped::deserialize(MapAccessDeserializer::new(object)).map(|wrapped| wrapped.tasks)
+        Wrapped::deserialize(MapAccessDeserializer::new(object)).map(|wrapped| wrapped.tasks.0)
     }
 }
 

@@ -66,7 +66,9 @@ fn once(request: &Request, host: &mut impl Host, console: &mut Console<'_>) -> R
     // A program that reads only the JSON must learn too that the answer is from a damaged store.
     let warned = Warned { reply: &reply, warnings: host.take_warnings() };
     warned.warnings.iter().for_each(|warning| console.warn(warning));
-    Ok(console.answer(&warned, |text| text.reply(&reply, &program)).err().unwrap_or(Exit::Done))
+    let has_problems = matches!(&reply, Reply::Doctor(diagnosis) if !diagnosis.problems.is_empty());
+    let printed = console.answer(&warned, |text| text.reply(&reply, &program));
+    Ok(printed.err().unwrap_or(if has_problems { Exit::Refused } else { Exit::Done }))
 }
 
 #[derive(Serialize)]

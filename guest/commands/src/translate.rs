@@ -68,6 +68,8 @@ pub fn translate(command: Command, console: &mut Console<'_>) -> Result<Job> {
             request::List { states, label, owner, search, order, limit, all, cursor }.into()
         }
         Command::Ready { page: Page { label, limit, cursor } } => request::Ready { label, limit, cursor }.into(),
+        Command::Doctor { repair } => request::Doctor { repair }.into(),
+        Command::Prune { older_than, dry_run } => request::Prune::new(older_than).dry_run(dry_run).into(),
         Command::Show { id } => request::Show { id }.into(),
         Command::Why { id } => request::Why { id }.into(),
         Command::Status => request::Overview {}.into(),

@@ -116,6 +116,8 @@ records! {
     wit::DeleteRequest => request::Delete { id, if_version }
     wit::SourceFile => request::SourceFile { name, text }
     wit::ImportRequest => request::Import { files, folder, prefer, prefix, dry_run }
+    wit::DoctorRequest => request::Doctor { repair }
+    wit::PruneRequest => request::Prune { older_than, dry_run }
     wit::ListRequest => request::List { states, label, owner, search, order, limit, all, cursor }
     wit::ReadyRequest => request::Ready { label, limit, cursor }
     wit::LogRequest => request::Log { id, after, limit }

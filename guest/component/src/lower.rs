@@ -61,6 +61,10 @@ enums! {
         Unreadable, NotATask, MergeConflict, DuplicateId, Tombstone, Bookkeeping, UnknownStatus, Adjusted,
         MissingBlocker, MissingParent, Cycle, FinishedEarly, Older, Held, Deleted
     }
+    reply::FindingKind => replies::FindingKind {
+        ForeignFile, DamagedFile, MissingFile, StaleFile, DamagedJournal, StaleIndex, Leftover, MissingBlocker,
+        MissingParent, Cycle
+    }
     ErrorCode => errors::ErrorCode {
         InvalidArgument, LimitExceeded, NotFound, Conflict, VersionConflict, Cycle, Blocked, AlreadyClaimed, NotOwner,
         LeaseExpired, WrongStatus, AttemptsExhausted, Forbidden, NothingReady, Corrupt, UnsupportedVersion, ReadOnly,
@@ -95,6 +99,9 @@ records! {
     reply::Planned => replies::Planned { created, updated, unchanged, keys, total, dry_run };
     reply::Problem => replies::Problem { kind, ids, message };
     reply::ImportReport => replies::ImportReport { total, created, updated, unchanged, kept, skipped, dry_run, problems };
+    reply::Finding => replies::Finding { kind, ids, path, message, remedy };
+    reply::Diagnosis => replies::Diagnosis { problems, repaired, lost };
+    reply::Pruned => replies::Pruned { removed, events, dry_run };
     reply::Outcome => replies::Outcome { id, subject, result, artifacts, origin };
     reply::Handover => replies::Handover { token, blockers, children, previous_owner, previous_origin };
     reply::Claimed => replies::Claimed { task, handover };

@@ -44,6 +44,8 @@ impl Guest for Component {
         reopen(ReopenRequest as Reopen) -> Reopened;
         delete(DeleteRequest as Delete) -> Task;
         import_tasks(ImportRequest as Import) -> ImportReport;
+        doctor(DoctorRequest as Doctor) -> Diagnosis;
+        prune(PruneRequest as Prune) -> Pruned;
         list_tasks(ListRequest as List) -> TaskList;
         ready(ReadyRequest as Ready) -> TaskList;
         log(LogRequest as Log) -> History;

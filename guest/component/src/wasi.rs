@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use taskstore_rules::Timestamp;
 use taskstore_rules::waiting::{POLL_INTERVAL, Waiter};
-use taskstore_store::{Access, File, Folder, Machine};
+use taskstore_store::{Access, File, FileStatus, Folder, Machine};
 use wasip2::clocks::{monotonic_clock, wall_clock};
 use wasip2::filesystem::preopens;
 use wasip2::filesystem::types::{Descriptor, DescriptorFlags, ErrorCode, OpenFlags, PathFlags};
@@ -112,9 +112,16 @@ impl File for WasiFile {
         self.0.sync_data().map_err(io_error)
     }
 
-    fn is_linked(&self) -> io::Result<bool> {
-        self.0.stat().map(|stat| stat.link_count > 0).map_err(io_error)
+    fn status(&self) -> io::Result<FileStatus> {
+        let stat = self.0.stat().map_err(io_error)?;
+        let modified = stat.data_modification_timestamp.map(timestamp).unwrap_or_default();
+        Ok(FileStatus { is_linked: stat.link_count > 0, length: stat.size, modified })
     }
+}
+
+fn timestamp(time: wall_clock::Datetime) -> Timestamp {
+    let millis = Duration::new(time.seconds, time.nanoseconds).as_millis();
+    Timestamp::from_unix_millis(millis.try_into().unwrap_or(i64::MAX))
 }
 
 fn io_error(code: ErrorCode) -> io::Error {
@@ -138,9 +145,7 @@ pub struct WasiMachine;
 
 impl Machine for WasiMachine {
     fn now(&self) -> Timestamp {
-        let now = wall_clock::now();
-        let millis = Duration::new(now.seconds, now.nanoseconds).as_millis();
-        Timestamp::from_unix_millis(millis.try_into().unwrap_or(i64::MAX))
+        timestamp(wall_clock::now())
     }
 
     fn random(&self) -> u64 {

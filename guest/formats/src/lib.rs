@@ -45,7 +45,7 @@ pub fn read(import: &Import, strictness: Strictness) -> Result<Batch> {
     for file in &import.files {
         found.extend(source::read(file, import.folder, &mut problems)?);
         if found.len() > limits::PLAN_TASKS && strictness == Strictness::Refuse {
-            return Err(Error::over_limit("import", limits::PLAN_TASKS, "tasks", "Split it into several files."));
+            return Err(too_many_tasks());
         }
     }
     let records = found.len();
@@ -66,6 +66,10 @@ pub fn read(import: &Import, strictness: Strictness) -> Result<Batch> {
         }
     }
     Ok(Batch { skipped: (records - tasks.len()) as u64, tasks, files, problems })
+}
+
+fn too_many_tasks() -> Error {
+    Error::over_limit("import", limits::PLAN_TASKS, "tasks", "Split it into several files.")
 }
 
 /// The problem with a file in a folder that cannot be used.

@@ -3,7 +3,7 @@
 use serde_json::value::RawValue;
 use taskstore_rules::reply::{Problem, ProblemKind};
 use taskstore_rules::request::SourceFile;
-use taskstore_rules::{Error, ErrorCode, Result};
+use taskstore_rules::{Error, ErrorCode, Result, limits};
 
 use crate::fields::{Fields, items};
 use crate::{Found, Kind, foreign, native, task_master};
@@ -31,7 +31,7 @@ pub fn read(file: &SourceFile, is_in_folder: bool, problems: &mut Vec<Problem>) 
             problems.append(&mut own_problems);
             Ok(found)
         }
-        Err(error) if error.code == ErrorCode::UnsupportedVersion => Err(error),
+        Err(error) if matches!(error.code, ErrorCode::UnsupportedVersion | ErrorCode::LimitExceeded) => Err(error),
         Err(error) if is_in_folder => {
             problems.push(crate::left_out(name, &error.message));
             Ok(Vec::new())
@@ -61,6 +61,9 @@ fn records(file: &str, text: &str, is_in_folder: bool, problems: &mut Vec<Proble
         return task_master::read(file, &tags, problems);
     }
     let candidates = if is_in_folder { values } else { values.into_iter().flat_map(items).collect() };
+    if candidates.len() > limits::PLAN_TASKS {
+        return Err(crate::too_many_tasks());
+    }
     let (mut found, mut others) = (Vec::new(), Vec::new());
     for json in candidates {
         let record = record(file, json, problems);

@@ -1,10 +1,11 @@
 //! The graph as it would be if a transaction's changes were committed.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::view::{Graph, Outline, Relation, Relations, Scan};
+use crate::view::{Graph, Outline, Relation, Scan};
 use crate::{Record, TaskId, View};
 
 /// What a transaction does to one task.
@@ -34,19 +35,22 @@ pub struct Draft<'a> {
     pub committed: &'a dyn View,
     pub changes: Vec<Change>,
     positions: HashMap<TaskId, usize>,
-    relations: Relations,
+    relations: BTreeMap<(Relation, TaskId, u64), TaskId>,
 }
 
 impl<'a> Draft<'a> {
     pub fn new(committed: &'a dyn View) -> Self {
-        Self { committed, changes: Vec::new(), positions: HashMap::default(), relations: Relations::default() }
+        Self { committed, changes: Vec::new(), positions: HashMap::default(), relations: BTreeMap::new() }
     }
 
     /// Adds the one change that the transaction makes to a task.
     pub fn push(&mut self, change: Change) {
         let earlier = self.positions.insert(change.id.clone(), self.changes.len());
         assert!(earlier.is_none(), "a transaction changes each task once");
-        self.relations.update(None, change.after.as_deref());
+        if let Some(Record { task, order, .. }) = change.after.as_deref() {
+            let links = Relation::all_of(task).map(|(relation, id)| ((relation, id.clone(), *order), task.id.clone()));
+            self.relations.extend(links);
+        }
         self.changes.push(change);
     }
 
@@ -70,6 +74,7 @@ impl Graph for Draft<'_> {
 
     fn related(&self, relation: Relation, id: &TaskId) -> Scan<'_, TaskId> {
         let unchanged = self.committed.related(relation, id).filter(|id| !self.positions.contains_key(id));
-        Box::new(unchanged.chain(self.relations.get(relation, id)))
+        let changed = self.relations.range((relation, id.clone(), 0)..=(relation, id.clone(), u64::MAX));
+        Box::new(unchanged.chain(changed.map(|(_, id)| id.clone())))
     }
 }

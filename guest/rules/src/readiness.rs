@@ -92,7 +92,9 @@ impl<'a> Shelver<'a> {
     fn is_waiting(&mut self, task: &StoredTask) -> bool {
         let graph = self.graph;
         let imposes_waits = |id: &TaskId| imposed_by(graph, id.clone()).next().is_some();
-        own_waits(graph, task).next().is_some()
+        // From the last blocker back: work tends to finish in the order in which it was named.
+        task.blocked_by.iter().rev().any(|id| is_unmet(graph, id))
+            || child_waits(graph, task).next().is_some()
             || lineage(graph, task).any(|id| *self.imposes_waits.entry(id).or_insert_with_key(imposes_waits))
     }
 }

@@ -71,13 +71,18 @@ impl Record {
 }
 
 /// The first 128 bits of a SHA-256 hash.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Digest(#[serde(with = "hex")] [u8; 16]);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Digest(#[serde(with = "hex")] pub [u8; 16]);
 
 impl Digest {
     pub(crate) fn of(value: &impl Serialize) -> Self {
         let hash = Sha256::digest(serde_json::to_vec(value).expect("strings and numbers always serialize"));
         Self(std::array::from_fn(|index| hash[index]))
+    }
+
+    /// What a store remembers of a deleted task, in place of its id.
+    pub fn of_id(id: &TaskId) -> Self {
+        Self::of(&("id", id))
     }
 
     pub(crate) fn of_token(token: &str) -> Self {

@@ -74,6 +74,41 @@ replies! {
         pub message: String,
     }
 
+    /// What a doctor found.
+    #[derive(Default)]
+    pub struct Diagnosis {
+        /// What is wrong now.
+        pub problems: Vec<Finding>,
+        /// What this call has mended.
+        pub repaired: Vec<Finding>,
+        /// What this call could not bring back.
+        pub lost: Vec<Finding>,
+    }
+
+    /// One thing that is wrong with a store.
+    pub struct Finding {
+        /// What kind of thing this is.
+        pub kind: FindingKind,
+        /// The tasks concerned.
+        pub ids: Vec<String>,
+        /// The file concerned, within the store's folder.
+        pub path: Option<String>,
+        /// The same in words.
+        pub message: String,
+        /// What to do about it, or what was done.
+        pub remedy: String,
+    }
+
+    /// What a prune removed, or would remove.
+    pub struct Pruned {
+        /// The tasks, in creation order.
+        pub removed: Vec<TaskId>,
+        /// How many events of the log.
+        pub events: u64,
+        /// Whether this was only a trial.
+        pub dry_run: bool,
+    }
+
     /// Every task of a store.
     pub struct Exported {
         /// In creation order.
@@ -317,4 +352,50 @@ pub enum ProblemKind {
     Held,
     /// The task was deleted from the store.
     Deleted,
+}
+
+/// The kinds of [`Finding`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum FindingKind {
+    /// A task file that this store did not write.
+    ForeignFile,
+    /// A file in a task file's place that cannot be read as one.
+    DamagedFile,
+    /// A task has no file.
+    MissingFile,
+    /// A task file shows an earlier commit than it should.
+    StaleFile,
+    /// Commits that were on disk are altered or missing.
+    DamagedJournal,
+    /// A part of the index does not agree with the journal.
+    StaleIndex,
+    /// A file of a process that died.
+    Leftover,
+    /// An unfinished task is blocked by one that does not exist.
+    MissingBlocker,
+    /// An unfinished task is a part of one that does not exist.
+    MissingParent,
+    /// Tasks wait for each other.
+    Cycle,
+}
+
+impl Finding {
+    /// A finding about no task and no file in particular.
+    pub fn new(kind: FindingKind, message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { kind, ids: Vec::new(), path: None, message: message.into(), remedy: remedy.into() }
+    }
+
+    /// Names the tasks concerned.
+    #[must_use]
+    pub fn about(self, ids: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self { ids: ids.into_iter().map(|id| id.as_ref().to_owned()).collect(), ..self }
+    }
+
+    /// Names the file concerned.
+    #[must_use]
+    pub fn at(self, path: impl Into<String>) -> Self {
+        Self { path: Some(path.into()), ..self }
+    }
 }

@@ -294,6 +294,18 @@ requests! {
     /// Reads every task, in creation order.
     Export() {}
 
+    /// Checks the store, and names each thing that is wrong with its remedy.
+    Doctor() {
+        /// Mends what can be mended, and keeps all that it displaces. Operators only.
+        repair: bool,
+    }
+
+    /// Removes the finished tasks that nothing unfinished needs, and the history, from `older_than` days ago or more.
+    Prune(older_than: Option<u32>) {
+        /// Reports what would go, and changes nothing.
+        dry_run: bool,
+    }
+
     /// Reads one task.
     Show(id: String) {}
 

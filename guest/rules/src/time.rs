@@ -23,6 +23,11 @@ impl Timestamp {
         self.0 - earlier.0
     }
 
+    /// The instant `days` earlier.
+    pub fn minus_days(self, days: u32) -> Self {
+        Self::from_unix_millis(self.0 - i64::from(days) * 86_400_000)
+    }
+
     /// The instant `seconds` later.
     pub fn plus_seconds(self, seconds: u32) -> Self {
         Self::from_unix_millis(self.0 + i64::from(seconds) * 1_000)

@@ -3,12 +3,12 @@
 //! Nothing here asks for all tasks, so a view may load them on demand. The methods cannot fail: a view that meets
 //! an I/O error answers "absent" and remembers the error, and its store then throws the decision away.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use strum::{EnumCount, VariantArray};
+use serde::{Deserialize, Serialize};
+use strum::{FromRepr, VariantArray};
 
-use crate::{Digest, Record, TaskId};
+use crate::{Digest, Record, StoredTask, TaskId};
 
 /// A list that is read only as far as it is needed.
 pub type Scan<'a, T> = Box<dyn Iterator<Item = T> + 'a>;
@@ -41,6 +41,9 @@ pub trait View: Graph {
     /// Whether a task with this id was deleted, and none was made since.
     fn was_deleted(&self, id: &TaskId) -> bool;
 
+    /// The same tasks, for reads that the decision does not rest on. Other commits may change what these saw.
+    fn unwatched(&self) -> &dyn View;
+
     /// Whether `more` new tasks would keep the store within its limit.
     fn has_room(&self, more: usize) -> bool {
         Shelf::VARIANTS.iter().map(|&shelf| self.count(shelf)).sum::<usize>() + more <= crate::limits::STORE_TASKS
@@ -67,7 +70,8 @@ impl Outline {
 }
 
 /// An edge, seen from the end that does not store it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, FromRepr)]
+#[repr(u8)]
 pub enum Relation {
     /// Tasks that name this one as a blocker.
     Dependents,
@@ -77,8 +81,20 @@ pub enum Relation {
     UnfinishedChildren,
 }
 
+impl Relation {
+    /// Each task that `task` stands in a relation to.
+    pub fn all_of(task: &StoredTask) -> impl Iterator<Item = (Self, &TaskId)> {
+        let unfinished_child_of = task.parent.iter().filter(|_| !task.status.is_finished());
+        (task.blocked_by.iter().map(|blocker| (Self::Dependents, blocker)))
+            .chain(task.parent.iter().map(|parent| (Self::Children, parent)))
+            .chain(unfinished_child_of.map(|parent| (Self::UnfinishedChildren, parent)))
+    }
+}
+
 /// A task's state as far as it does not depend on the clock, so that a store can keep it between commits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, FromRepr, VariantArray)]
+#[serde(rename_all = "snake_case")]
+#[repr(u8)]
 #[expect(missing_docs, reason = "the rest are named after their state or status")]
 pub enum Shelf {
     Ready,
@@ -96,50 +112,15 @@ pub enum Shelf {
 /// A task's place in every list: priority, then creation order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
-    pub(crate) priority: u8,
-    pub(crate) order: u64,
+    /// See [`StoredTask::priority`].
+    pub priority: u8,
+    /// See [`Record::order`].
+    pub order: u64,
 }
 
 impl Rank {
     /// Where `record` sorts.
     pub fn of(record: &Record) -> Self {
         Self { priority: record.task.priority, order: record.order }
-    }
-}
-
-/// The [`Relation`]s among a set of tasks, held in memory.
-#[derive(Default)]
-pub struct Relations(BTreeMap<(Relation, TaskId, u64), TaskId>);
-
-impl Relations {
-    /// Follows one task's change.
-    pub fn update(&mut self, before: Option<&Record>, after: Option<&Record>) {
-        if let (Some(Record { task: before, .. }), Some(Record { task: after, .. })) = (before, after)
-            && (&before.blocked_by, &before.parent) == (&after.blocked_by, &after.parent)
-            && (before.parent.is_none() || before.status.is_finished() == after.status.is_finished())
-        {
-            return;
-        }
-        for key in before.into_iter().flat_map(Self::keys) {
-            self.0.remove(&key);
-        }
-        if let Some(after) = after {
-            self.0.extend(Self::keys(after).map(|key| (key, after.task.id.clone())));
-        }
-    }
-
-    /// See [`Graph::related`].
-    pub fn get(&self, relation: Relation, id: &TaskId) -> Scan<'_, TaskId> {
-        let range = (relation, id.clone(), 0)..=(relation, id.clone(), u64::MAX);
-        Box::new(self.0.range(range).map(|(_, id)| id.clone()))
-    }
-
-    fn keys(record: &Record) -> impl Iterator<Item = (Relation, TaskId, u64)> {
-        let task = &record.task;
-        let unfinished_child_of = task.parent.iter().filter(|_| !task.status.is_finished());
-        (task.blocked_by.iter().map(|blocker| (Relation::Dependents, blocker)))
-            .chain(task.parent.iter().map(|parent| (Relation::Children, parent)))
-            .chain(unfinished_child_of.map(|parent| (Relation::UnfinishedChildren, parent)))
-            .map(|(relation, id)| (relation, id.clone(), record.order))
     }
 }

@@ -83,6 +83,8 @@ operations! {
     Delete: Delete -> TaskReply,
     Import: Import -> ImportReport,
     Export: Export -> Exported,
+    Doctor: Doctor -> Diagnosis,
+    Prune: Prune -> Pruned,
     Show: Show -> TaskReply,
     List: List -> TaskList,
     Ready: Ready -> TaskList,
@@ -102,6 +104,8 @@ impl Request {
         match self {
             Self::Plan(plan) => !plan.dry_run,
             Self::Import(import) => !import.dry_run,
+            Self::Prune(prune) => !prune.dry_run,
+            Self::Doctor(doctor) => doctor.repair,
             Self::Export(_)
             | Self::Show(_)
             | Self::List(_)

@@ -15,13 +15,48 @@ pub struct Commit {
     pub at: Timestamp,
     pub agent: String,
     pub operation: String,
+    /// Set where a new log only retells the commit: its changes are in the snapshot already.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub past: bool,
+    /// Set where the entries are the whole tasks with which a new log starts, and no events.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub snapshot: Option<Snapshot>,
     pub changes: Vec<Entry>,
+}
+
+/// What a store knows besides its tasks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Snapshot {
+    pub totals: Totals,
+    pub deleted: Vec<Digest>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Totals {
+    /// The first commit's checksum, which tells this store from any other.
+    pub identity: u64,
+    /// The latest place in creation order.
+    pub created: u64,
+    pub last_claim: u64,
 }
 
 impl Commit {
     pub fn new(at: Timestamp, caller: &Caller, operation: &str, changes: Vec<Change>) -> Self {
         let changes = changes.into_iter().map(|change| Entry::of(&change)).collect();
-        Self { at, agent: caller.agent.clone(), operation: operation.to_owned(), changes }
+        Self { at, agent: caller.agent.clone(), operation: operation.to_owned(), past: false, snapshot: None, changes }
+    }
+
+    /// The same commit with other entries.
+    pub fn with(&self, changes: Vec<Entry>) -> Self {
+        let (agent, operation, snapshot) = (self.agent.clone(), self.operation.clone(), self.snapshot.clone());
+        Self { at: self.at, agent, operation, past: self.past, snapshot, changes }
+    }
+
+    /// Whether it only renews leases.
+    pub fn is_heartbeat(&self) -> bool {
+        matches!(self.operation.as_str(), "keep_alive" | "renew")
     }
 }
 
@@ -36,6 +71,12 @@ pub struct Entry {
     custody: CustodyPatch,
     #[serde(default, skip_serializing_if = "is_default")]
     pub delete: bool,
+    /// Set where the entry is a whole task: its place in creation order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub order: Option<u64>,
+    /// In a snapshot: the commit that last changed the task.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sequence: Option<u64>,
 }
 
 impl Entry {
@@ -43,17 +84,40 @@ impl Entry {
         let blank = Record::blank(change.id.clone());
         let before = change.before.as_deref().unwrap_or(&blank);
         let after = change.after.as_deref().unwrap_or(before);
+        Self { delete: change.after.is_none(), ..Self::between(before, after) }
+    }
+
+    /// A task as of commit `sequence`, needing no earlier entry.
+    pub fn whole(record: &Record, sequence: u64) -> Self {
+        let entry = Self::between(&Record::blank(record.task.id.clone()), record);
+        Self { order: Some(record.order), sequence: Some(sequence), ..entry }
+    }
+
+    /// The removal of a task by commit `sequence`.
+    pub fn removal(id: TaskId, sequence: u64) -> Self {
+        Self { sequence: Some(sequence), ..Self::of(&Change { id, before: None, after: None }) }
+    }
+
+    fn between(before: &Record, after: &Record) -> Self {
         Self {
-            id: change.id.clone(),
+            id: after.task.id.clone(),
             set: TaskPatch::between(&before.task, &after.task),
             custody: CustodyPatch::between(&before.custody, &after.custody),
-            delete: change.after.is_none(),
+            delete: false,
+            order: None,
+            sequence: None,
         }
     }
 
-    pub fn apply(self, record: &mut Record) {
+    /// The task after this entry. A new one takes the entry's place in creation order, or else `next_order`.
+    pub fn apply(self, before: Option<&Record>, next_order: u64) -> Record {
+        let mut record = match before.filter(|_| self.order.is_none()) {
+            Some(before) => before.clone(),
+            None => Record { order: self.order.unwrap_or(next_order), ..Record::blank(self.id) },
+        };
         self.set.apply(&mut record.task);
         self.custody.apply(&mut record.custody);
+        record
     }
 }
 

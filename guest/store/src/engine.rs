@@ -3,68 +3,61 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use foldhash::HashMap;
 use taskstore_rules::{
-    Caller, Change, Context, Decision, Error, ErrorCode, Reply, Request, Result, TaskId, Timestamp, View, decide,
+    Caller, Change, Context, Decision, Error, ErrorCode, Reply, Request, Result, Timestamp, View, decide,
 };
 
-use crate::Machine;
 use crate::commit::Commit;
 use crate::history::Historian;
 use crate::log::{Log, Mark};
 use crate::reads::{Reads, Watched};
+use crate::state::State;
 use crate::table::Table;
+use crate::{Machine, Safeguard};
 
 /// Each loss is another writer's win, so only a broken log or machine gets this far.
 const MOST_LOSSES: u32 = 10_000;
+/// Each further opening follows a prune, or passes over a broken part of the index.
+const MOST_OPENINGS: u32 = 100;
 
 pub struct Engine<L, M> {
     pub log: L,
     pub machine: M,
     pub state: State,
-    historian: Historian,
-}
-
-/// All that the commits up to `head` add up to.
-#[derive(Default)]
-pub struct State {
-    pub table: Table,
-    pub head: Mark,
-    /// The first commit's checksum, which tells this store from any other.
-    pub identity: u64,
-    /// The latest commit to each task, for whoever keeps copies of tasks. They take out what they have seen to.
-    pub changed: HashMap<TaskId, u64>,
-}
-
-impl State {
-    fn apply(&mut self, mark: Mark, commit: Commit, mut observe: impl FnMut(&Change)) {
-        for entry in commit.changes {
-            let change = self.table.apply(entry);
-            observe(&change);
-            self.changed.insert(change.id, mark.sequence);
-        }
-        if mark.sequence == 1 {
-            self.identity = mark.checksum;
-        }
-        self.head = mark;
-    }
+    pub historian: Historian,
+    is_open: bool,
 }
 
 impl<L: Log, M: Machine> Engine<L, M> {
     pub fn new(log: L, machine: M) -> Self {
-        Self { log, machine, state: State::default(), historian: Historian::default() }
+        Self { log, machine, state: State::default(), historian: Historian::default(), is_open: false }
     }
 
-    /// Drops all that was read, for when another log has taken this one's place.
+    /// Makes the next catching up start from the log's latest base.
     pub fn forget(&mut self) {
-        (self.state, self.historian) = Default::default();
+        self.is_open = false;
+    }
+
+    /// Whether the state, and all that was read from it, can be trusted.
+    pub fn is_sound(&self) -> bool {
+        self.is_open && !self.log.has_moved() && !self.state.table.has_failed()
     }
 
     pub fn catch_up(&mut self) -> Result<()> {
-        self.catch_up_observing(|_| {})
+        for _ in 0..MOST_OPENINGS {
+            if !self.is_sound() {
+                (self.state, self.historian, self.is_open) = Default::default();
+                (self.state, self.is_open) = (self.log.open()?, true);
+            }
+            let read = self.read_on(|_| {});
+            if self.is_sound() {
+                return read;
+            }
+        }
+        Err(Error::unavailable(format_args!("The store was replaced {MOST_OPENINGS} times while it was read"), false))
     }
 
-    fn catch_up_observing(&mut self, mut observe: impl FnMut(&Change)) -> Result<()> {
+    fn read_on(&mut self, mut observe: impl FnMut(&Change)) -> Result<()> {
         let state = &mut self.state;
         let read = self.log.read_from(state.head, &mut |mark, commit| state.apply(mark, commit, &mut observe));
         state.table.reshelve();
@@ -76,13 +69,24 @@ impl<L: Log, M: Machine> Engine<L, M> {
         let mut losses = 0;
         loop {
             let now = self.machine.now();
-            let (Decision { reply, changes }, reads) = self.decide(caller, request, now, None)?;
+            let decided = self.decide(caller, request, now, None);
+            if !self.is_sound() {
+                self.back_off(&mut losses)?;
+                if let Some(damage) = tolerating_damage(self.catch_up())? {
+                    self.historian.damage = Some(damage.clone());
+                    if request.writes() {
+                        return Err(damage);
+                    }
+                }
+                continue;
+            }
+            let (Decision { reply, changes }, reads) = decided?;
             if !request.writes() {
                 return Ok(reply);
             }
             if changes.is_empty() {
                 // A repeat vouches for the first try, which may have died before its sync.
-                return self.log.sync(self.state.head).map(|()| reply);
+                return self.sync(Safeguard::SyncOnRepeat).map(|()| reply);
             }
             let commit = Commit::new(now, caller, request.name(), changes);
             if self.commit(commit, &reads, &mut losses)? {
@@ -128,7 +132,12 @@ impl<L: Log, M: Machine> Engine<L, M> {
         };
         self.state.apply(mark, commit, |_| {});
         self.state.table.reshelve();
-        self.log.sync(mark).map(|()| true)
+        self.sync(Safeguard::SyncBeforeAnswering).map(|()| true)
+    }
+
+    /// Makes all that was read durable, for the sake of `safeguard`.
+    pub fn sync(&mut self, safeguard: Safeguard) -> Result<()> {
+        if self.machine.keeps(safeguard) { self.log.sync(self.state.head) } else { Ok(()) }
     }
 
     fn offer(&mut self, staged: &L::Staged, reads: &Reads, losses: &mut u32) -> Result<Option<Mark>> {
@@ -136,19 +145,24 @@ impl<L: Log, M: Machine> Engine<L, M> {
             if let Some(mark) = self.log.append_if(self.state.head, staged)? {
                 return Ok(Some(mark));
             }
-            *losses += 1;
-            self.back_off(*losses)?;
+            self.back_off(losses)?;
             let mut is_stale = false;
-            self.catch_up_observing(|change| is_stale = is_stale || reads.overlap(change))?;
-            if is_stale || !reads.fit(&self.state.table) {
+            if self.is_sound() {
+                self.read_on(|change| is_stale = is_stale || reads.overlap(change))?;
+            }
+            if !self.is_sound() {
+                return self.catch_up().map(|()| None);
+            }
+            if (is_stale && self.machine.keeps(Safeguard::RecheckReads)) || !reads.fit(&self.state.table) {
                 return Ok(None);
             }
         }
     }
 
     /// The first losses are retried at once: the winner is busy syncing, and hosts' timers tick in milliseconds.
-    fn back_off(&self, losses: u32) -> Result<()> {
-        if losses > MOST_LOSSES {
+    fn back_off(&self, losses: &mut u32) -> Result<()> {
+        *losses += 1;
+        if *losses > MOST_LOSSES {
             return Err(Error::unavailable(format_args!("Other writers got in first {MOST_LOSSES} times"), false));
         }
         if let Some(excess) = losses.checked_sub(4) {

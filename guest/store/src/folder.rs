@@ -2,8 +2,11 @@
 //! not every host's append is atomic.
 
 use std::io::{self, ErrorKind};
+use std::iter;
 
-use taskstore_rules::{Error, ErrorCode};
+use taskstore_rules::{Error, ErrorCode, Timestamp};
+
+use crate::layout;
 
 /// A folder, and all below it. Paths are relative, with `/` between their parts.
 ///
@@ -11,7 +14,7 @@ use taskstore_rules::{Error, ErrorCode};
 /// until it is synced: a file's bytes by [`File::sync`], and its name by [`Folder::sync_folder`].
 pub trait Folder {
     /// An open file.
-    type File: File;
+    type File: File + 'static;
 
     /// Opens a file. For a symbolic link or a folder, this or the first read fails with `InvalidInput`.
     fn open(&self, path: &str, access: Access) -> io::Result<Self::File>;
@@ -59,29 +62,70 @@ pub trait File {
     /// Makes all that anyone has written to the file durable.
     fn sync(&self) -> io::Result<()>;
 
+    /// What the file system knows about the file.
+    fn status(&self) -> io::Result<FileStatus>;
+}
+
+/// See [`File::status`].
+pub struct FileStatus {
     /// Whether the file still has a name.
-    fn is_linked(&self) -> io::Result<bool>;
+    pub is_linked: bool,
+    /// In bytes.
+    pub length: u64,
+    /// When it was last written.
+    pub modified: Timestamp,
 }
 
 /// The most that wasmtime returns from one read.
 pub const CHUNK: usize = 64 << 10;
 
-/// The file from `offset` to its end, or to somewhere past `limit` bytes.
-pub fn read_from(file: &impl File, offset: u64, limit: usize) -> io::Result<Vec<u8>> {
+/// The file from `offset` to its end. Most reads find little, and a host clears all the room that is asked for.
+pub fn chunks(file: &impl File, mut offset: u64) -> impl Iterator<Item = io::Result<Vec<u8>>> {
+    let mut length = 2 << 10;
+    iter::from_fn(move || {
+        let chunk = file.read_at(offset, length).inspect(|chunk| {
+            offset += chunk.len() as u64;
+            length = (4 * chunk.len()).clamp(length, CHUNK);
+        });
+        (!chunk.as_ref().is_ok_and(Vec::is_empty)).then_some(chunk)
+    })
+}
+
+/// `length` bytes from `offset`, or fewer where the file ends first.
+pub fn read_exactly(file: &impl File, offset: u64, length: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    while bytes.len() <= limit && read_more(file, offset, &mut bytes)? {}
+    while bytes.len() < length {
+        match file.read_at(offset.saturating_add(bytes.len() as u64), (length - bytes.len()).min(CHUNK))? {
+            more if more.is_empty() => break,
+            more if bytes.is_empty() => bytes = more,
+            more => bytes.extend(more),
+        }
+    }
     Ok(bytes)
 }
 
-/// Extends `bytes`, which start at `offset` in the file. Returns false at the end of the file.
-pub fn read_more(file: &impl File, offset: u64, bytes: &mut Vec<u8>) -> io::Result<bool> {
-    let chunk = file.read_at(offset + bytes.len() as u64, CHUNK)?;
-    bytes.extend_from_slice(&chunk);
-    Ok(!chunk.is_empty())
+/// The file to its end, or to somewhere past `limit` bytes.
+pub fn read(folder: &impl Folder, path: &str, limit: usize) -> io::Result<Option<Vec<u8>>> {
+    let Some(file) = if_found(folder.open(path, Access::Read))? else { return Ok(None) };
+    let (mut bytes, mut chunks) = (Vec::new(), chunks(&file, 0));
+    while let Some(chunk) = chunks.next().filter(|_| bytes.len() <= limit) {
+        bytes.extend(chunk?);
+    }
+    Ok(Some(bytes))
 }
 
-pub fn read(folder: &impl Folder, path: &str, limit: usize) -> io::Result<Option<Vec<u8>>> {
-    if_found(folder.open(path, Access::Read))?.map(|file| read_from(&file, 0, limit)).transpose()
+/// The names in a folder that may be missing.
+pub fn names(folder: &impl Folder, path: &str) -> io::Result<Vec<String>> {
+    if_found(folder.list(path)).map(Option::unwrap_or_default)
+}
+
+pub fn status(folder: &impl Folder, path: &str) -> io::Result<FileStatus> {
+    folder.open(path, Access::Read)?.status()
+}
+
+/// Whether the file was written within `seconds` of `now`, so that its writer may well be at work.
+pub fn is_fresh(folder: &impl Folder, path: &str, now: Timestamp, seconds: i64) -> bool {
+    status(folder, path).is_ok_and(|status| now.millis_since(status.modified).abs() < seconds * 1_000)
 }
 
 pub fn write_all(file: &impl File, offset: u64, bytes: &[u8]) -> io::Result<()> {
@@ -113,12 +157,24 @@ pub fn create<F: Folder>(folder: &F, path: &str, bytes: &[u8]) -> io::Result<F::
 /// Like [`create`], and on disk under that name when it returns.
 pub fn create_durably(folder: &impl Folder, path: &str, bytes: &[u8]) -> io::Result<()> {
     create(folder, path, bytes)?.sync()?;
+    sync_name(folder, path)
+}
+
+/// Makes the name of a file in a folder of the store's private one durable.
+pub fn sync_name(folder: &impl Folder, path: &str) -> io::Result<()> {
     folder.sync_folder(parent(path))?;
     folder.sync_folder(parent(parent(path)))
 }
 
 pub fn ensure_folder(folder: &impl Folder, path: &str) -> io::Result<()> {
     folder.make_folder(path).or_else(|error| if error.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
+}
+
+/// Moves a file out of the way, and returns where to, unless it is gone.
+pub fn quarantine(folder: &impl Folder, path: &str, nonce: u64) -> io::Result<Option<String>> {
+    let kept = layout::quarantined(path, nonce);
+    ensure_folder(folder, layout::QUARANTINE)?;
+    Ok(if_found(folder.rename(path, &kept))?.map(|()| kept))
 }
 
 /// Removes a file that does no harm if it stays.
@@ -134,7 +190,7 @@ pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or(crate::layout::ROOT, |(parent, _)| parent)
+    path.rsplit_once('/').map_or(layout::ROOT, |(parent, _)| parent)
 }
 
 /// The error for a read that failed.

@@ -1,41 +1,52 @@
 use std::collections::BTreeSet;
 use std::mem;
 
-use taskstore_rules::{Caller, Error, ErrorCode, Reply, Request, Result, Timestamp};
+use taskstore_rules::{Caller, Error, ErrorCode, Reply, Request, Result};
 
-use crate::Machine;
-use crate::commit::{Commit, Entry};
+use crate::commit::Commit;
 use crate::engine::{Engine, tolerating_damage};
 use crate::files::adopt;
 use crate::files::publish::Publisher;
 use crate::folder::{Folder, unwritable};
 use crate::journal::Journal;
+use crate::log::Log;
 use crate::reads::Reads;
-use crate::table::Table;
+use crate::state::State;
+use crate::{Machine, layout};
 
 /// A store in a `.tasks` folder. Any number of these, in any number of processes, can share one folder.
 pub struct FolderStore<F: Folder, M> {
-    folder: F,
-    engine: Engine<Journal<F, M>, M>,
+    pub(crate) folder: F,
+    pub(crate) engine: Engine<Journal<F, M>, M>,
     has_written: bool,
-    /// Adopted files to remove, once the task files that take their place are there.
-    displaced: Vec<String>,
-    warnings: BTreeSet<String>,
+    has_swept: bool,
+    /// How many heartbeats the journal had when shedding them last failed.
+    pub(crate) unshed_heartbeats: u64,
+    pub(crate) warnings: BTreeSet<String>,
 }
 
 impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
     /// Touches nothing until the first request.
     pub fn new(folder: F, machine: M) -> Self {
         let engine = Engine::new(Journal::new(folder.clone(), machine.clone()), machine);
-        Self { folder, engine, has_written: false, displaced: Vec::new(), warnings: BTreeSet::new() }
+        let (has_written, has_swept, unshed_heartbeats, warnings) = Default::default();
+        Self { folder, engine, has_written, has_swept, unshed_heartbeats, warnings }
     }
 
     /// Runs one request as a serializable transaction. A change is durable when this returns, but its task files
     /// wait for [`FolderStore::flush`].
     pub fn execute(&mut self, caller: &Caller, request: &Request) -> Result<Reply> {
+        match request {
+            Request::Doctor(doctor) => self.doctor(caller, doctor).map(Reply::Doctor),
+            Request::Prune(prune) => self.prune(caller, prune).map(Reply::Prune),
+            _ => self.transact(caller, request),
+        }
+    }
+
+    pub(crate) fn transact(&mut self, caller: &Caller, request: &Request) -> Result<Reply> {
         let mut damage = self.catch_up(request)?;
         if damage.is_none() && self.engine.state.head.sequence == 0 {
-            let files = adopt::read_all(&self.folder);
+            let files = adopt::read_all(&self.folder, layout::ROOT);
             // They may be the first files of a journal that has just been started.
             damage = self.catch_up(request)?;
             if damage.is_none()
@@ -45,32 +56,72 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
                 return Ok(reply);
             }
         }
+        let outcome = self.engine.execute(caller, request);
+        let is_made = outcome.as_ref().map_or_else(|error| error.details.may_have_been_made == Some(true), |_| true);
+        self.has_written |= is_made && request.writes() && self.engine.state.head.sequence > 0;
+        let Some(damage) = self.engine.historian.damage.take().or(damage) else { return outcome };
+        self.warnings.insert(format!("{} Only the commits before that are shown.", damage.message));
         // The task may well exist, beyond the damage.
-        let blame_damage = |error: Error| damage.filter(|_| error.code == ErrorCode::NotFound).unwrap_or(error);
-        let reply = self.engine.execute(caller, request).map_err(blame_damage)?;
-        self.has_written |= request.writes() && self.engine.state.head.sequence > 0;
-        Ok(reply)
+        outcome.map_err(|error| if error.code == ErrorCode::NotFound { damage } else { error })
     }
 
-    /// Refreshes the task files, if there has been a write since the last time. The commits stand whether or not
-    /// that works, so a failure is only a warning.
+    /// Refreshes the index and the task files, if there has been a write since the last time. The commits stand
+    /// whether or not that works, so a failure is only a warning.
     pub fn flush(&mut self) {
+        self.engine.log.put_away_candidate();
         if !mem::take(&mut self.has_written) {
             return;
         }
-        let published = self.reopen_if_replaced().and_then(|()| {
-            Publisher { folder: &self.folder, engine: &mut self.engine, warnings: &mut self.warnings }.publish()
-        });
-        match published {
-            Ok(()) => {
-                self.displaced.drain(..).for_each(|name| adopt::remove_displaced(&self.folder, &name));
-                self.engine.log.sweep(self.engine.state.head);
-            }
-            Err(error) => {
-                let cause = error.message.split_once(". ").map_or(error.message.as_str(), |(cause, _)| cause);
-                self.warnings.insert(format!("The change is saved, but task files lag until the next write. {cause}"));
-            }
+        if let Err(error) = self.follow_commits() {
+            let cause = first_sentence(&error);
+            self.warnings.insert(format!("The change is saved, but task files lag until the next write. {cause}"));
+        } else if let Err(error) = self.shed_heartbeats() {
+            self.warnings.insert(format!("The journal keeps its old heartbeats for now. {}", first_sentence(&error)));
         }
+    }
+
+    pub(crate) fn follow_commits(&mut self) -> Result<()> {
+        self.engine.log.check_file()?;
+        // First, because others' starts are slow until it is there. They are right without it.
+        let is_indexed = self.extend_index().unwrap_or(false);
+        self.publisher().publish()?;
+        let head = self.engine.state.head;
+        if !mem::replace(&mut self.has_swept, true) {
+            self.engine.log.sweep(head);
+        }
+        if self.engine.log.has_predecessors && self.engine.is_sound() {
+            self.engine.log.retire_predecessors(head)?;
+        }
+        if is_indexed {
+            self.engine.forget();
+        }
+        Ok(())
+    }
+
+    /// Returns whether the index now has more than the engine's base.
+    fn extend_index(&mut self) -> Result<bool> {
+        let (tuning, engine) = (self.engine.machine.tuning(), &mut self.engine);
+        let is_due = |state: &State| {
+            state.replay_work() >= if state.table.has_base() { tuning.next_run } else { tuning.first_run }
+        };
+        if engine.is_sound() && !is_due(&engine.state) {
+            return Ok(false);
+        }
+        if engine.log.index.is_outdated(engine.log.generation) {
+            engine.forget();
+        }
+        engine.catch_up()?;
+        if !is_due(&engine.state) {
+            return Ok(false);
+        }
+        engine.log.sync(engine.state.head)?;
+        engine.log.index.extend(engine.log.generation, &engine.state).map_err(unwritable)?;
+        engine.log.index.sweep(engine.log.generation);
+        Ok(true)
+    }
+
+    pub(crate) fn publisher(&mut self) -> Publisher<'_, F, M> {
+        Publisher { folder: &self.folder, engine: &mut self.engine, warnings: &mut self.warnings }
     }
 
     /// What a person should hear about, although no request failed because of it.
@@ -79,22 +130,11 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
         mem::take(&mut self.warnings).into_iter().collect()
     }
 
-    fn reopen_if_replaced(&mut self) -> Result<()> {
-        if self.engine.log.close_if_unlinked()? {
-            self.engine.forget();
-        }
-        Ok(())
-    }
-
     /// Returns the damage that a read is to go round, if any.
     fn catch_up(&mut self, request: &Request) -> Result<Option<Error>> {
-        self.reopen_if_replaced()?;
-        let Some(damage) = tolerating_damage(self.engine.catch_up())? else { return Ok(None) };
-        if request.writes() {
-            return Err(damage);
-        }
-        self.warnings.insert(format!("{} Only the commits before that are shown.", damage.message));
-        Ok(Some(damage))
+        self.engine.log.check_file()?;
+        let caught_up = self.engine.catch_up();
+        if request.writes() { caught_up.map(|()| None) } else { tolerating_damage(caught_up) }
     }
 
     /// Without commits, the task files are the store. Answers from them if that changes nothing; otherwise adopts
@@ -106,25 +146,21 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
         request: &Request,
     ) -> Result<Option<Reply>> {
         self.warnings.extend(found.warnings.drain(..));
-        // With no time of their own, they read the same each time.
-        let changes = found.changes(Timestamp::default());
-        if changes.is_empty() {
+        if found.is_empty() {
             return Ok(None);
         }
-        let mut table = Table::default();
-        for change in &changes {
-            table.apply(Entry::of(change));
-        }
-        table.reshelve();
         let now = self.engine.machine.now();
-        let (decision, _) = self.engine.decide(caller, request, now, Some(&table))?;
+        let (decision, _) = self.engine.decide(caller, request, now, Some(&found.table()))?;
         if decision.changes.is_empty() {
             return Ok(Some(decision.reply));
         }
         self.engine.log.found().and_then(|()| found.keep_originals(&self.folder)).map_err(unwritable)?;
         let adoption = Commit::new(now, caller, "adopt", found.changes(now));
         self.engine.commit(adoption, &Reads::everything(), &mut 0)?;
-        self.displaced = found.displaced;
         Ok(None)
     }
+}
+
+fn first_sentence(error: &Error) -> &str {
+    error.message.split_once(". ").map_or(error.message.as_str(), |(cause, _)| cause)
 }

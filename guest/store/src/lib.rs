@@ -1,8 +1,8 @@
 //! Makes the decisions of `taskstore-rules` durable.
 //!
-//! One transaction loop runs over a log. [`FolderStore`] gives it a journal in a [`Folder`], and keeps one readable
-//! file for each task beside that. Everything from outside comes through a trait, so that tests can run this same
-//! code on a substitute folder and clock.
+//! One transaction loop runs over a log. [`FolderStore`] gives it a journal in a [`Folder`], and keeps an index and
+//! one readable file for each task beside that. Everything from outside comes through a trait, so that the simulation
+//! can run this same code on a substitute folder and clock.
 
 mod commit;
 mod engine;
@@ -10,27 +10,18 @@ mod files;
 mod folder;
 mod folder_store;
 mod history;
+mod index;
 mod journal;
 mod layout;
 mod log;
+mod machine;
 mod reads;
+mod seal;
+mod state;
 mod table;
+mod upkeep;
 mod watermark;
 
-use std::time::Duration;
-
-pub use folder::{Access, File, Folder};
+pub use folder::{Access, File, FileStatus, Folder};
 pub use folder_store::FolderStore;
-use taskstore_rules::Timestamp;
-
-/// The clock and the randomness of the machine that the store runs on.
-pub trait Machine {
-    /// The time of day.
-    fn now(&self) -> Timestamp;
-
-    /// A number that nobody can predict.
-    fn random(&self) -> u64;
-
-    /// Blocks for `duration`.
-    fn sleep(&self, duration: Duration);
-}
+pub use machine::{Machine, Safeguard, Tuning};

@@ -1,11 +1,13 @@
 //! What the transaction loop needs from storage. A log decides nothing about tasks.
 
+use serde::{Deserialize, Serialize};
 use taskstore_rules::Result;
 
 use crate::commit::Commit;
+use crate::state::State;
 
 /// The place just after a commit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mark {
     /// How many commits come before it.
     pub sequence: u64,
@@ -13,12 +15,20 @@ pub struct Mark {
     pub position: u64,
     /// Covers every commit before it.
     pub checksum: u64,
+    /// How far before `position` the last of them starts.
+    pub length: u64,
 }
 
 /// A list of commits that only grows, shared by writers that may die or freeze at any step.
 pub trait Log {
     /// A commit in the form in which it can be offered at any position, at a cost that does not depend on its size.
     type Staged;
+
+    /// The latest state that can be had without reading commits.
+    fn open(&mut self) -> Result<State>;
+
+    /// Whether the log has been found to go on elsewhere, so that no mark holds until it is opened again.
+    fn has_moved(&self) -> bool;
 
     /// Passes each commit after `from` to `each`, with the mark after it. All readers see the same commits in the
     /// same order. If the log is damaged, the intact ones are passed first, and then the error is `corrupt`.

@@ -101,6 +101,10 @@ impl View for Watched<'_> {
         self.view.was_deleted(id)
     }
 
+    fn unwatched(&self) -> &dyn View {
+        self.view
+    }
+
     fn has_room(&self, more: usize) -> bool {
         self.reads.borrow_mut().room = more;
         self.view.has_room(more)

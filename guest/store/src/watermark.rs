@@ -5,28 +5,22 @@
 
 use std::io;
 
-use xxhash_rust::xxh64::xxh64;
-
 use crate::folder::{self, Access, Folder};
 use crate::layout::WATERMARK;
 use crate::log::Mark;
+use crate::seal::{seal, unseal};
 
+/// Its position can be one in an earlier journal. Sequence numbers run on from one journal to the next.
 pub fn read(folder: &impl Folder) -> Mark {
-    let bytes = folder::read(folder, WATERMARK, 1 << 10).ok().flatten().unwrap_or_default();
-    parse(&bytes).unwrap_or_default()
+    let bytes = folder.open(WATERMARK, Access::Read).and_then(|file| folder::read_exactly(&file, 0, LENGTH));
+    bytes.ok().and_then(|bytes| unseal(&bytes)).unwrap_or_default()
 }
 
 pub fn write(folder: &impl Folder, mark: Mark) -> io::Result<()> {
-    folder::write_all(&folder.open(WATERMARK, Access::Create)?, 0, render(mark).as_bytes())
+    let mut bytes = seal(&mark);
+    bytes.resize(LENGTH, b' ');
+    folder::write_all(&folder.open(WATERMARK, Access::Create)?, 0, &bytes)
 }
 
-fn render(Mark { sequence, position, checksum }: Mark) -> String {
-    let fields = format!("{sequence:016x} {position:016x} {checksum:016x}");
-    format!("{fields} {:016x}\n", xxh64(fields.as_bytes(), 0))
-}
-
-fn parse(bytes: &[u8]) -> Option<Mark> {
-    let mut fields = str::from_utf8(bytes).ok()?.split(' ').map(|field| u64::from_str_radix(field, 16).ok());
-    let mark = Mark { sequence: fields.next()??, position: fields.next()??, checksum: fields.next()?? };
-    bytes.starts_with(render(mark).as_bytes()).then_some(mark)
-}
+/// Enough for the largest numbers.
+const LENGTH: usize = 160;

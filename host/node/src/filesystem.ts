@@ -109,9 +109,11 @@ export class Descriptor {
     attempt(() => fs.fdatasyncSync(this.descriptor));
   }
 
-  stat(): { type: string; linkCount: bigint; size: bigint } {
-    const { nlink, size } = attempt(() => fs.fstatSync(this.descriptor));
-    return { type: "unknown", linkCount: BigInt(nlink), size: BigInt(size) };
+  stat(): { type: string; linkCount: bigint; size: bigint; dataModificationTimestamp: object } {
+    const { nlink, size, mtimeMs } = attempt(() => fs.fstatSync(this.descriptor));
+    const millis = Math.max(0, Math.floor(mtimeMs));
+    const dataModificationTimestamp = { seconds: BigInt(Math.floor(millis / 1e3)), nanoseconds: (millis % 1e3) * 1e6 };
+    return { type: "unknown", linkCount: BigInt(nlink), size: BigInt(size), dataModificationTimestamp };
   }
 
   /** jco calls this when the component drops the descriptor. */

@@ -163,6 +163,16 @@ export class Store {
     return tasks.map((task) => `${JSON.stringify(task)}\n`).join("");
   }
 
+  /** Checks the store, and names each thing that is wrong with its remedy. */
+  async doctor(options: { repair?: boolean } = {}): Promise<t.Diagnosis> {
+    return this.#ask("doctor", options);
+  }
+
+  /** Removes the finished tasks that nothing unfinished needs, and the history, from `olderThan` days ago or more. */
+  async prune(olderThan: number, options: { dryRun?: boolean } = {}): Promise<t.Pruned> {
+    return this.#ask("prune", { ...options, olderThan });
+  }
+
   /** Reads one task. */
   async show(id: string): Promise<t.Task> {
     return this.#ask("show", { id });

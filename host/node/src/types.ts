@@ -199,6 +199,32 @@ export interface ImportReport {
   problems: { kind: string; ids: string[]; message: string }[];
 }
 
+/** One thing that is wrong with a store. */
+export interface Finding {
+  kind: string;
+  ids: string[];
+  /** Within the store's folder. */
+  path: string | null;
+  message: string;
+  /** What to do about it, or what was done. */
+  remedy: string;
+}
+
+export interface Diagnosis {
+  /** What is wrong now. */
+  problems: Finding[];
+  repaired: Finding[];
+  /** What a repair could not bring back. */
+  lost: Finding[];
+}
+
+export interface Pruned {
+  removed: string[];
+  /** How many events of the log. */
+  events: number;
+  dryRun: boolean;
+}
+
 export interface TaskList {
   tasks: Task[];
   /** How many match, on all pages. */

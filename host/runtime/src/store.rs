@@ -217,6 +217,10 @@ impl Store {
         delete(Delete) -> Task = .task;
         /// Takes in the tasks of another tool or another store, all or nothing.
         import(Import) -> reply::ImportReport;
+        /// Checks the store, and names each thing that is wrong with its remedy.
+        doctor(Doctor) -> reply::Diagnosis;
+        /// Removes old finished tasks that nothing unfinished needs, and old history.
+        prune(Prune) -> reply::Pruned;
         /// Reads one task.
         show(Show) -> Task = .task;
         /// Lists tasks: by default, the first 50 unfinished ones.

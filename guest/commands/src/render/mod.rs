@@ -3,6 +3,7 @@
 mod reply;
 mod report;
 mod task;
+mod upkeep;
 
 use std::fmt::{Display, Write};
 

@@ -45,6 +45,8 @@ impl Text {
             Reply::Plan(it) => self.planned(it),
             Reply::Import(it) => self.imported(it),
             Reply::Export(it) => self.paragraph(format_args!("{} tasks.", it.tasks.len())),
+            Reply::Doctor(it) => self.diagnosis(it),
+            Reply::Prune(it) => self.pruned(it),
             Reply::Claim(it) => self.handover(&it.task, &it.handover, program),
             Reply::Resume(it) => self.resumed(it, program),
             Reply::KeepAlive(it) => self.ids("Held", &it.leases.iter().map(|lease| lease.id.clone()).collect_vec()),

@@ -81,7 +81,8 @@ impl Transaction<'_> {
             (ProblemKind::Deleted, revived, "were deleted from the store, and are back"),
         ];
         report.problems.extend(left.into_iter().filter_map(|(kind, ids, says)| Problem::about_all(kind, ids, says)));
-        report.problems.extend(self.flaws_in_graph());
+        let changed = self.draft.changes.iter().filter_map(|change| change.after.clone()).collect_vec();
+        report.problems.extend(self.flaws_around(&changed));
         Ok(report)
     }
 
@@ -101,12 +102,10 @@ impl Transaction<'_> {
         Updated { id: old.id.clone(), fields }
     }
 
-    /// What the rules would have refused among the changed tasks. It stays, and blocks where it must.
-    fn flaws_in_graph(&self) -> Vec<Problem> {
+    /// What the rules would have refused among these tasks. It stays, and blocks where it must.
+    pub(super) fn flaws_around(&self, records: &[Rc<Record>]) -> Vec<Problem> {
         let mut problems = Vec::new();
-        let changed =
-            self.draft.changes.iter().filter_map(|change| change.after.as_ref()).map(|it| &it.task).collect_vec();
-        for task in &changed {
+        for Record { task, .. } in records.iter().map(Rc::as_ref) {
             let id = &task.id;
             for blocker in &task.blocked_by {
                 let (kind, message) = match self.draft.get(blocker).map(|it| it.task.status) {
@@ -126,7 +125,7 @@ impl Transaction<'_> {
                 problems.push(Problem::new(ProblemKind::MissingParent, [id, parent], message));
             }
         }
-        for path in wait_graph::cycles(&self.draft, changed.iter().map(|task| &task.id)) {
+        for path in wait_graph::cycles(&self.draft, records.iter().map(|record| &record.task.id)) {
             let message =
                 format!("These wait for each other, until an edge is removed: {}.", wait_graph::arrows(&path));
             problems.push(Problem::new(ProblemKind::Cycle, &path[1..], message));

@@ -8,6 +8,7 @@ mod list;
 mod plan;
 mod report;
 mod settle;
+mod upkeep;
 
 use std::rc::Rc;
 
@@ -74,6 +75,8 @@ pub fn decide(request: &Request, view: &dyn View, context: &Context<'_>) -> Resu
         Request::Reopen(request) => Reply::Reopen(tx.reopen(request)?),
         Request::Import(request) => Reply::Import(tx.import(request, context.batch)?),
         Request::Export(_) => Reply::Export(tx.export()),
+        Request::Doctor(request) => Reply::Doctor(tx.doctor(request)?),
+        Request::Prune(request) => Reply::Prune(tx.prune(request)?),
         Request::Show(request) => Reply::Show(tx.reply(&tx.find(&request.id)?.task)),
         Request::List(request) => Reply::List(tx.list(request)?),
         Request::Ready(request) => Reply::Ready(tx.ready(request)?),

@@ -7,28 +7,32 @@ use taskstore_formats::Strictness;
 use taskstore_rules::batch::Incoming;
 use taskstore_rules::reply::ProblemKind;
 use taskstore_rules::request::{Import, SourceFile};
-use taskstore_rules::{Change, Result, Timestamp};
+use taskstore_rules::{Change, Result, TaskId, Timestamp};
 
 use super::LARGEST_FILE;
-use crate::folder::{self, Folder, unreadable};
+use crate::commit::Entry;
+use crate::folder::{self, Folder, unreadable, unwritable};
 use crate::layout;
+use crate::table::Table;
 
 pub struct Found {
     names: Vec<String>,
     tasks: Vec<Incoming>,
-    /// The files whose tasks will have a file under another name, as `task_7.json` gives way to `7.json`.
-    pub displaced: Vec<String>,
+    /// The file that each of `tasks` is from.
+    files: Vec<String>,
     /// Which files were left out, and why.
     pub warnings: Vec<String>,
 }
 
-pub fn read_all(folder: &impl Folder) -> Result<Found> {
-    let mut names = folder::if_found(folder.list(layout::ROOT)).map_err(unreadable("the folder"))?.unwrap_or_default();
-    names.retain(|name| name.ends_with(".json") && !name.starts_with('.'));
+/// The task files in `place`, which is the store's folder or that of the originals.
+pub fn read_all(folder: &impl Folder, place: &str) -> Result<Found> {
+    let mut names = folder::names(folder, place).map_err(unreadable("the folder"))?;
+    names.retain(|name| layout::is_task_file(name));
     names.sort_unstable();
     let (mut files, mut warnings) = (Vec::new(), Vec::new());
     for name in names {
-        let text = folder::read(folder, &name, LARGEST_FILE)
+        let path = if place == layout::ROOT { name.clone() } else { format!("{place}/{name}") };
+        let text = folder::read(folder, &path, LARGEST_FILE)
             .and_then(|it| it.as_deref().map(taskstore_formats::decode).transpose());
         match text {
             Ok(text) => files.extend(text.map(|text| SourceFile { name, text })),
@@ -42,26 +46,45 @@ pub fn read_all(folder: &impl Folder) -> Result<Found> {
     let import = Import { files, folder: true, ..Import::default() };
     let batch = taskstore_formats::read(&import, Strictness::LeaveOut)?;
     warnings.extend(batch.problems.into_iter().filter(|it| it.kind == ProblemKind::Unreadable).map(|it| it.message));
-    let displaced =
-        batch.files.into_iter().zip(&batch.tasks).filter(|(name, it)| *name != layout::task_file(&it.task.id));
-    let displaced = displaced.map(|(name, _)| name).collect();
     let names = import.files.into_iter().map(|file| file.name).collect();
-    Ok(Found { names, tasks: batch.tasks, displaced, warnings })
+    Ok(Found { names, tasks: batch.tasks, files: batch.files, warnings })
 }
 
 /// Whether `bytes` are the kept original of the file `name`.
-pub fn is_kept(folder: &impl Folder, name: &str, bytes: &[u8]) -> bool {
-    folder::read(folder, &layout::original(name), LARGEST_FILE).is_ok_and(|it| it.as_deref() == Some(bytes))
+pub fn is_kept(folder: &impl Folder, name: &str, bytes: &[u8]) -> io::Result<bool> {
+    Ok(folder::read(folder, &layout::original(name), LARGEST_FILE)?.is_some_and(|original| original == bytes))
 }
 
-/// Left in place, it would go stale, and in a clone bring back its task after a deletion.
-pub fn remove_displaced(folder: &impl Folder, name: &str) {
-    if folder::read(folder, name, LARGEST_FILE).is_ok_and(|it| it.is_some_and(|bytes| is_kept(folder, name, &bytes))) {
-        folder::discard(folder, name);
-    }
+/// Removes the adopted files whose tasks have a file under another name, as `task_7.json` gives way to `7.json`.
+/// Left in place, they would go stale, and in a clone bring back their tasks after a deletion.
+pub fn remove_displaced(folder: &impl Folder) -> Result<()> {
+    let remove = |name: &str| match folder::read(folder, name, LARGEST_FILE)? {
+        Some(bytes) if is_kept(folder, name, &bytes)? => folder::if_found(folder.remove(name)).map(drop),
+        _ => Ok(()),
+    };
+    let originals = read_all(folder, layout::ORIGINALS)?;
+    let mut displaced = originals.sources().filter(|(id, name)| **name != layout::task_file(id));
+    displaced.try_for_each(|(_, name)| remove(name)).map_err(unwritable)
 }
 
 impl Found {
+    /// Each task, with the name of its file.
+    pub fn sources(&self) -> impl Iterator<Item = (&TaskId, &String)> {
+        self.tasks.iter().map(|incoming| &incoming.task.id).zip(&self.files)
+    }
+
+    /// The tasks as a store would have them. With no time of their own, they read the same each time.
+    pub fn table(&self) -> Table {
+        let mut table = Table::default();
+        self.changes(Timestamp::default()).iter().for_each(|change| drop(table.apply(Entry::of(change), 0)));
+        table.reshelve();
+        table
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tasks.is_empty()
+    }
+
     /// The creation of each task, with `now` for the times that its file lacks.
     pub fn changes(&self, now: Timestamp) -> Vec<Change> {
         let created = |mut incoming: Incoming| {

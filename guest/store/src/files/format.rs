@@ -51,3 +51,7 @@ pub fn sequence_if_ours(file: &TaskFile, identity: u64) -> Option<u64> {
     let is_ours = genuine.ends_with(format!("\"{}\"\n}}\n", file.checksum).as_bytes());
     is_ours.then_some(file.sequence)
 }
+
+pub fn is_json_object(bytes: &[u8]) -> bool {
+    taskstore_formats::decode(bytes).is_ok_and(|text| serde_json::from_str::<Map<String, Value>>(&text).is_ok())
+}

@@ -1,8 +1,9 @@
 //! The readable file of each task. It follows the journal, and is believed only where there is no journal.
 
 pub mod adopt;
-mod format;
+pub mod format;
+pub mod judge;
 pub mod publish;
 
 /// More than a task can take up, even with every character escaped.
-const LARGEST_FILE: usize = 64 << 20;
+pub const LARGEST_FILE: usize = 64 << 20;

@@ -5,11 +5,21 @@ use std::io::{self, ErrorKind};
 
 use taskstore_rules::{Error, Result};
 
+use super::Journal;
 use super::line::{self, Line, NONCE};
-use super::{Journal, Staged};
 use crate::folder::{self, Folder, unreadable, unwritable};
 use crate::log::Mark;
-use crate::{Machine, layout, watermark};
+use crate::{Machine, Safeguard, layout, watermark};
+
+/// With the line's own heading. A candidate that is longer still is not used again.
+const MOST_PADDING: usize = 384;
+
+/// The file in which a writer offers its commits. Making a new one for each would take as long as the sync.
+pub struct Candidate<T> {
+    pub path: String,
+    file: T,
+    length: usize,
+}
 
 /// How the race for a position went.
 enum Race {
@@ -21,36 +31,81 @@ enum Race {
 }
 
 impl<F: Folder, M: Machine> Journal<F, M> {
-    pub(super) fn append(&mut self, end: Mark, staged: &Staged) -> Result<Option<Mark>> {
-        self.open_for_writing().and_then(|()| self.learn_synced(end)).map_err(unwritable)?;
-        let nonce = self.nonce();
+    /// Adds a line with `field`, if the journal still ends at `end`.
+    pub(super) fn append(&mut self, end: Mark, field: &str) -> Result<Option<Mark>> {
+        if !self.open_for_writing(end).map_err(unwritable)? {
+            return Ok(None);
+        }
+        self.learn_synced(end).map_err(unwritable)?;
+        let (nonce, pads) = (self.nonce(), self.machine.keeps(Safeguard::PadOverTail));
         // Padded to cover a torn tail, of which nothing may be left to follow the new commit.
-        let ours = line::render(end, nonce, self.synced, &staged.field, self.tail_length);
-        let candidate = layout::slot_candidate(end.position, nonce);
-        folder::create(&self.folder, &candidate, &ours).map_err(unwritable)?;
-        let race = self.race(end, &candidate);
-        folder::discard(&self.folder, &candidate);
+        let mut length = if pads { self.volume().tail_length } else { 0 };
+        // A slot holds its line and nothing else, so the line must cover the candidate's last one too.
+        match self.candidate.as_ref().map_or(0, |candidate| candidate.length) {
+            last if last <= field.len() + MOST_PADDING => length = length.max(last),
+            _ => self.put_away_candidate(),
+        }
+        let (ours, mark) =
+            line::render(end, end.sequence.saturating_add(1), nonce, self.volume().synced, field, length);
+        let is_in = self.offer(end, &ours);
+        if is_in.is_err() {
+            // It may be linked to a slot whose position is still empty, so it must never change again.
+            self.put_away_candidate();
+        }
+        Ok(is_in?.then_some(mark))
+    }
 
-        let (race, last_slot) = race?;
+    fn offer(&mut self, end: Mark, ours: &[u8]) -> Result<bool> {
+        let candidate = self.write_candidate(ours).map_err(unwritable)?;
+        let (race, last_slot) = self.race(end, &candidate)?;
+        if !self.machine.keeps(Safeguard::KeepSlotUntilFilled) {
+            self.clear_slots(end, last_slot);
+        }
         let filled = match &race {
-            Race::Won => self.fill(end, &ours).map_err(may_be_made)?,
+            Race::Won => self.fill(end, ours).map_err(may_be_made)?,
             Race::Lost(theirs) => self.fill(end, theirs).map_err(unwritable)?,
-            Race::Over => return Ok(None),
+            Race::Over => {
+                self.put_away_candidate();
+                return Ok(false);
+            }
         };
         // Only now: while the position is empty, a free slot would let a second commit win it.
-        (0..=last_slot).for_each(|fallback| folder::discard(&self.folder, &layout::slot(end.position, fallback)));
-        Ok(Line::following(end, &filled).filter(|line| line.bytes == ours).map(|line| line.end(end)))
+        self.clear_slots(end, last_slot);
+        let line = Line::following(end, &filled).expect("the position is filled");
+        let is_in = line.bytes == ours;
+        self.volume().has_appended = is_in;
+        // We took a slot that had been cleared. After a power cut it could fill the position with our commit.
+        if !is_in && matches!(race, Race::Won) && self.machine.keeps(Safeguard::SyncAfterLateLink) {
+            self.sync_to(line.end(end, end.sequence)).map_err(may_be_made)?;
+        }
+        Ok(is_in)
+    }
+
+    /// The last commit in it has its position filled, so it does not matter who still reads that.
+    fn write_candidate(&mut self, line: &[u8]) -> io::Result<String> {
+        if let Some(Candidate { path, file, length }) = &mut self.candidate {
+            *length = line.len();
+            return folder::write_all(file, 0, line).map(|()| path.clone());
+        }
+        let path = self.generation.candidate(self.machine.random());
+        let file = folder::create(&self.folder, &path, line)?;
+        self.candidate = Some(Candidate { path: path.clone(), file, length: line.len() });
+        Ok(path)
+    }
+
+    fn clear_slots(&self, end: Mark, last: u32) {
+        (0..=last).for_each(|fallback| folder::discard(&self.folder, &self.generation.slot(end.position, fallback)));
     }
 
     /// A process that commits once and exits would otherwise never pass on a newer `synced` than it has read, and
     /// damage would look like a torn tail for ever.
     fn learn_synced(&mut self, end: Mark) -> io::Result<()> {
-        if !self.has_checked_synced {
-            if watermark::read(&self.folder) == end {
-                self.synced = end.position;
+        if !self.volume().has_checked_synced {
+            if self.volume().synced < end.position && watermark::read(&self.folder) == end {
+                self.volume().synced = end.position;
             }
             self.sync_to(end)?;
-            self.has_checked_synced = true;
+            self.volume().has_checked_synced = true;
         }
         Ok(())
     }
@@ -59,19 +114,24 @@ impl<F: Folder, M: Machine> Journal<F, M> {
     fn race(&self, end: Mark, candidate: &str) -> Result<(Race, u32)> {
         let mut fallback = 0;
         loop {
-            let slot = layout::slot(end.position, fallback);
+            let slot = self.generation.slot(end.position, fallback);
             let race = match self.folder.link(candidate, &slot).map_err(|error| (error.kind(), error)) {
                 Ok(()) => Race::Won,
                 Err((ErrorKind::NotFound, _)) => Race::Over,
                 Err((ErrorKind::AlreadyExists, _)) => {
-                    match folder::read(&self.folder, &slot, usize::MAX).map_err(unreadable(&slot))? {
+                    let bytes = match folder::read(&self.folder, &slot, usize::MAX) {
+                        Err(_) if !self.machine.keeps(Safeguard::StopAtUnreadableSlot) => Some(Vec::new()),
+                        read => read.map_err(unreadable(&slot))?,
+                    };
+                    match bytes.as_deref().map(|bytes| Line::following(end, bytes)) {
                         None => Race::Over,
-                        Some(bytes) if Line::following(end, &bytes).is_some_and(|it| it.bytes == bytes) => {
-                            Race::Lost(bytes)
-                        }
+                        Some(Some(line)) => Race::Lost(line.bytes.to_vec()),
                         // Left by a power cut. It stays, so that every writer passes over it alike.
-                        Some(_) => {
-                            fallback += 1;
+                        Some(None) => {
+                            match self.machine.keeps(Safeguard::KeepRubbishInSlot) {
+                                true => fallback += 1,
+                                false => folder::discard(&self.folder, &slot),
+                            }
                             continue;
                         }
                     }
@@ -88,24 +148,30 @@ impl<F: Folder, M: Machine> Journal<F, M> {
     /// The look comes after the slot was taken. If the position was still empty then, the slot had not been
     /// cleared, so all who get past here hold the same bytes and a late write is harmless.
     fn fill(&mut self, end: Mark, line: &[u8]) -> io::Result<Vec<u8>> {
-        let mut found = Vec::new();
-        while folder::read_more(self.file(), end.position, &mut found)? {
-            if Line::following(end, &found).is_some() {
-                return Ok(found);
+        let (mut found, looks) = (Vec::new(), self.machine.keeps(Safeguard::LookBeforeWriting));
+        let volume = self.volume.as_ref().expect("the journal is opened first");
+        for (pieces, chunk) in folder::chunks(volume, end.position).enumerate() {
+            found.extend(chunk?);
+            match Line::following(end, &found).filter(|_| looks) {
+                Some(it) if pieces == 0 || volume.confirms(end.position, it, &self.machine)? => return Ok(found),
+                Some(_) => break,
+                None => {}
             }
         }
         if !line.starts_with(&found) {
             self.quarantine(end, &found)?;
             // The old and the new line start alike, so writing from the start could make a torn commit whole.
-            folder::write_all(self.file(), end.position + NONCE.start as u64, &line[NONCE])?;
+            if self.machine.keeps(Safeguard::NonceFirst) {
+                folder::write_all(self.volume(), end.position + NONCE.start as u64, &line[NONCE])?;
+            }
         }
-        folder::write_all(self.file(), end.position, line)?;
-        self.tail_length = 0;
+        folder::write_all(self.volume(), end.position, line)?;
+        self.volume().tail_length = 0;
         Ok(line.to_vec())
     }
 
     fn quarantine(&mut self, end: Mark, tail: &[u8]) -> io::Result<()> {
-        let path = format!("{}/tail-{}.{:016x}", layout::QUARANTINE, end.position, self.machine.random());
+        let path = layout::quarantined(&format!("tail-{}", end.position), self.machine.random());
         folder::create_durably(&self.folder, &path, tail)?;
         self.warnings.push(format!("The journal ended in an unfinished write. Its bytes are kept in {path}."));
         Ok(())

@@ -3,12 +3,13 @@
 
 use std::ops::Range;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use taskstore_rules::{Error, Result};
 use xxhash_rust::xxh64::xxh64;
 
-use super::damaged;
 use crate::commit::Commit;
+use crate::layout::Generation;
 use crate::log::Mark;
 
 const FORMAT: u32 = 1;
@@ -25,14 +26,26 @@ pub struct Line<'a> {
     checksum: u64,
 }
 
-/// Where a line keeps its commit: in one field or the other.
+/// What a line holds: one of the last three fields.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Content {
     format: u64,
+    pub sequence: u64,
     pub synced: u64,
     pub commit: Option<Commit>,
     pub side_file: Option<SideFile>,
+    pub forward: Option<Forward>,
+}
+
+/// The end of a journal, which goes on in another.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Forward {
+    pub journal: Generation,
+    /// How much of that one is on disk.
+    pub length: u64,
+    /// The lines that follow there, which whoever writes next puts in place. `None` in a stub, where all that is done.
+    pub carried: Option<String>,
 }
 
 /// A commit that is too large for a line.
@@ -62,24 +75,47 @@ impl<'a> Line<'a> {
 
     /// The line that `bytes` start with, if it is whole and follows the commit that ends at `end`.
     pub fn following(end: Mark, bytes: &'a [u8]) -> Option<Self> {
-        Self::whole(bytes).filter(|line| hex(&line.bytes[PREVIOUS]) == Some(end.checksum))
+        Self::whole(bytes).filter(|line| line.previous() == Some(end.checksum))
+    }
+
+    /// Each whole line in `bytes` with its offset, wherever it starts.
+    pub fn all_in(bytes: &'a [u8]) -> impl Iterator<Item = (usize, Self)> {
+        // Text in a commit has its quotes escaped, but an `extra` can look like the start of a line.
+        let mut line_end = 0;
+        memchr::memmem::find_iter(bytes, START).filter_map(move |start| {
+            let rest =
+                bytes.get(start..).filter(|rest| start >= line_end && rest.get(PREVIOUS).and_then(hex).is_some());
+            Self::whole(rest?).inspect(|line| line_end = start + line.bytes.len()).map(|line| (start, line))
+        })
+    }
+
+    /// Whether `bytes` are just the line that ends at `mark`.
+    pub fn ends_at(mark: Mark, bytes: &[u8]) -> bool {
+        Line::whole(bytes).is_some_and(|line| (line.checksum, line.bytes.len() as u64) == (mark.checksum, mark.length))
+    }
+
+    pub fn previous(&self) -> Option<u64> {
+        hex(&self.bytes[PREVIOUS])
     }
 
     /// The mark after this line, given the one before it.
-    pub fn end(&self, start: Mark) -> Mark {
-        Mark {
-            sequence: start.sequence + 1,
-            position: start.position + self.bytes.len() as u64,
-            checksum: self.checksum,
-        }
+    pub fn end(&self, start: Mark, sequence: u64) -> Mark {
+        let length = self.bytes.len() as u64;
+        Mark { sequence, position: start.position + length, checksum: self.checksum, length }
     }
 
-    pub fn content(&self, start: Mark) -> Result<Content> {
+    /// The fields that every line has, whatever else is wrong with it.
+    pub fn heading(&self) -> Option<Heading> {
+        serde_json::from_slice(self.bytes).ok()
+    }
+
+    /// The outer error is for a line in a newer format.
+    pub fn content(&self) -> Result<serde_json::Result<Content>> {
         #[derive(Deserialize)]
         struct Versioned {
             format: u64,
         }
-        let content = serde_json::from_slice::<Content>(self.bytes);
+        let content = parse::<Content>(self.bytes);
         let format = match &content {
             Ok(content) => content.format,
             Err(_) => serde_json::from_slice::<Versioned>(self.bytes).map_or(0, |line| line.format),
@@ -87,13 +123,29 @@ impl<'a> Line<'a> {
         if format > u64::from(FORMAT) {
             return Err(Error::too_new("The journal's format", format, FORMAT));
         }
-        content.map_err(|cause| damaged(start, cause))
+        Ok(content)
     }
 }
 
-/// The line that follows `end`, at least `length` bytes long. `field` is its commit or side file, with the key.
-pub fn render(end: Mark, nonce: u128, synced: u64, field: &str, length: usize) -> Vec<u8> {
-    let (previous, sequence) = (end.checksum, end.sequence + 1);
+#[derive(Deserialize)]
+pub struct Heading {
+    pub sequence: u64,
+    synced: u64,
+}
+
+/// As text, so that it is checked for UTF-8 once and not string by string.
+pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T> {
+    serde_json::from_str(str::from_utf8(bytes).map_err(serde::de::Error::custom)?)
+}
+
+/// A line's last field, with its key.
+pub fn field(key: &str, value: &impl Serialize) -> String {
+    format!(r#""{key}":{}"#, serde_json::to_string(value).expect("a commit always serializes"))
+}
+
+/// The line with the [`field`] of commit `sequence`, at least `length` bytes long, and the mark after it.
+pub fn render(end: Mark, sequence: u64, nonce: u128, synced: u64, field: &str, length: usize) -> (Vec<u8>, Mark) {
+    let previous = end.checksum;
     let mut bytes = format!(
         r#"{{"nonce":"{nonce:032x}","checksum":"{:016x}","previous":"{previous:016x}","format":{FORMAT},"sequence":{sequence},"synced":{synced},{field}}}"#,
         0
@@ -101,20 +153,15 @@ pub fn render(end: Mark, nonce: u128, synced: u64, field: &str, length: usize) -
     .into_bytes();
     bytes.resize(bytes.len().max(length.saturating_sub(1)), b' ');
     bytes.push(b'\n');
-    let checksum = format!("{:016x}", checksum_of(&bytes));
-    bytes[CHECKSUM].copy_from_slice(checksum.as_bytes());
-    bytes
+    let checksum = checksum_of(&bytes);
+    bytes[CHECKSUM].copy_from_slice(format!("{checksum:016x}").as_bytes());
+    let mark = Line { bytes: &bytes, checksum }.end(end, sequence);
+    (bytes, mark)
 }
 
-/// The furthest position that any whole line in `bytes` knows to be synced, wherever that line starts.
+/// The furthest position that any whole line in `bytes` knows to be synced.
 pub fn furthest_synced(bytes: &[u8]) -> u64 {
-    #[derive(Deserialize)]
-    struct Witness {
-        synced: u64,
-    }
-    let starts = memchr::memmem::find_iter(bytes, START).map(|start| &bytes[start..]);
-    let lines = starts.filter(|rest| rest.get(CHECKSUM).and_then(hex).is_some()).filter_map(Line::whole);
-    lines.filter_map(|line| serde_json::from_slice::<Witness>(line.bytes).ok()).map(|it| it.synced).max().unwrap_or(0)
+    Line::all_in(bytes).filter_map(|(_, line)| line.heading()).map(|heading| heading.synced).max().unwrap_or(0)
 }
 
 fn checksum_of(line: &[u8]) -> u64 {

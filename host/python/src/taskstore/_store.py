@@ -20,11 +20,13 @@ from ._types import (
     Cancelled,
     Claimed,
     Completed,
+    Diagnosis,
     Explanation,
     History,
     ImportReport,
     Origin,
     Planned,
+    Pruned,
     Reopened,
     Resumed,
     Role,
@@ -241,6 +243,14 @@ class Store:
     def export_tasks(self) -> str:
         """Every task as JSON Lines, in creation order."""
         return "".join(json.dumps(task) + "\n" for task in self._connection.execute("export", {})["tasks"])
+
+    def doctor(self, *, repair: bool = False) -> Diagnosis:
+        """Checks the store, and names each thing that is wrong with its remedy."""
+        return self._ask(Diagnosis, "doctor", repair=repair)
+
+    def prune(self, older_than: int, *, dry_run: bool = False) -> Pruned:
+        """Removes the finished tasks that nothing unfinished needs, and the history, from that many days ago."""
+        return self._ask(Pruned, "prune", older_than=older_than, dry_run=dry_run)
 
     def show(self, id: str) -> Task:
         """Reads one task."""

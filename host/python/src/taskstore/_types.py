@@ -151,6 +151,36 @@ class ImportReport:
 
 
 @dataclass(frozen=True)
+class Finding:
+    """One thing that is wrong with a store."""
+
+    kind: str
+    ids: list[str]
+    #: Within the store's folder.
+    path: str | None
+    message: str
+    #: What to do about it, or what was done.
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    #: What is wrong now.
+    problems: list[Finding]
+    repaired: list[Finding]
+    #: What a repair could not bring back.
+    lost: list[Finding]
+
+
+@dataclass(frozen=True)
+class Pruned:
+    removed: list[str]
+    #: How many events of the log.
+    events: int
+    dry_run: bool
+
+
+@dataclass(frozen=True)
 class TaskList:
     tasks: list[Task]
     #: How many match, on all pages.

@@ -1,29 +1,84 @@
-//! The production store on a folder in memory. One writer is frozen before each of its file operations in turn.
-//! Meanwhile a second is killed before each of its own, and a third runs to its end.
-
-mod disk;
+//! Every schedule of a small race. One writer is frozen before each of its file operations in turn. Meanwhile a
+//! second is killed before each of its own, and a third runs to its end.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::io;
 use std::rc::Rc;
 
-use disk::{Disk, Fate, Process};
 use serde_json::{Value, json};
 use taskstore_rules::request::{Claim, Delete, Edit, List, Log, NewTask, Plan};
 use taskstore_rules::{Caller, Reply, Request, Result};
+use taskstore_simulation::{Disk, Process, Step, Surroundings};
 
 const WRITERS: [&str; 3] = ["frozen", "killed", "third"];
 
+/// What happens before a process's step with a given number.
+enum Fate {
+    Undisturbed,
+    Frozen(usize, Box<dyn Fn()>),
+    /// It runs on, but nothing that it does has any effect.
+    Killed(usize),
+}
+
+/// A disk, and the commit that each task's file has last shown.
+type Watched = Rc<(Rc<Disk>, RefCell<BTreeMap<String, Option<u64>>>)>;
+
+struct Life {
+    watched: Watched,
+    fate: Fate,
+    steps: Cell<usize>,
+}
+
+fn life(watched: &Watched, fate: Fate) -> Rc<Life> {
+    Rc::new(Life { watched: watched.clone(), fate, steps: Cell::new(0) })
+}
+
+impl Surroundings for Life {
+    fn before(&self, _: Step, _: &str) -> io::Result<()> {
+        let step = self.steps.replace(self.steps.get() + 1);
+        match &self.fate {
+            Fate::Killed(at) if step >= *at => return Err(io::ErrorKind::Interrupted.into()),
+            Fate::Frozen(at, others) if step == *at => others(),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn after(&self, step: Step, path: &str) {
+        let (disk, newest) = &*self.watched;
+        if step == Step::Rename {
+            assert!(!path.contains("quarantine"), "{path} was taken for foreign");
+            let sequence = parse(disk, path)["sequence"].as_u64();
+            assert!(
+                newest.borrow_mut().insert(path.to_owned(), sequence).flatten() <= sequence,
+                "{path} went backwards"
+            );
+        }
+    }
+
+    /// Short, so that others can see half a commit.
+    fn write(&self, _: &str, _: u64, bytes: &[u8], write: &dyn Fn(&[u8])) -> usize {
+        let count = bytes.len().min(400.max(bytes.len() / 2));
+        write(&bytes[..count]);
+        count
+    }
+}
+
+fn parse(disk: &Disk, path: &str) -> Value {
+    serde_json::from_slice(&disk.read(path).unwrap()).unwrap()
+}
+
 /// The agent's name is in the log, and so tells whose commit is whose.
-fn execute(process: &Process, agent: &str, request: impl Into<Request>) -> Result<Reply> {
-    let mut store = process.store();
+fn execute(life: &Rc<Life>, agent: &str, request: impl Into<Request>) -> Result<Reply> {
+    let mut store = Process::start(&life.watched.0, life.clone());
     let reply = store.execute(&Caller { agent: agent.to_owned(), ..Caller::default() }, &request.into());
     store.flush();
     reply
 }
 
-fn undisturbed(disk: &Rc<Disk>, request: impl Into<Request>) -> Value {
-    json!(execute(&Process::new(disk, Fate::Undisturbed), "tester", request).unwrap())
+fn undisturbed(disk: &Watched, request: impl Into<Request>) -> Value {
+    json!(execute(&life(disk, Fate::Undisturbed), "tester", request).unwrap())
 }
 
 fn task(id: &str) -> NewTask {
@@ -34,13 +89,13 @@ fn task(id: &str) -> NewTask {
 fn under_every_schedule(before: &[NewTask], requests: [Request; 3], check: impl Fn(&[Value], &[&str])) {
     for frozen_at in 0.. {
         for killed_at in 0.. {
-            let disk = Rc::new(Disk::default());
+            let disk = Watched::new((Disk::new(0, 512), RefCell::default()));
             undisturbed(&disk, Plan::new(before.to_vec()));
             let outcomes = Rc::new(RefCell::new(BTreeMap::new()));
-            let killed = Process::new(&disk, Fate::Killed(killed_at));
-            let (killed_steps, has_frozen) = (killed.steps.clone(), Rc::new(Cell::new(false)));
+            let killed = life(&disk, Fate::Killed(killed_at));
+            let (watched_killed, has_frozen) = (killed.clone(), Rc::new(Cell::new(false)));
             let others = {
-                let (third, has_frozen) = (Process::new(&disk, Fate::Undisturbed), has_frozen.clone());
+                let (third, has_frozen) = (life(&disk, Fate::Undisturbed), has_frozen.clone());
                 let (outcomes, requests) = (outcomes.clone(), requests.clone());
                 move || {
                     has_frozen.set(true);
@@ -50,7 +105,7 @@ fn under_every_schedule(before: &[NewTask], requests: [Request; 3], check: impl 
                     }
                 }
             };
-            let frozen = Process::new(&disk, Fate::Frozen(frozen_at, Box::new(others)));
+            let frozen = life(&disk, Fate::Frozen(frozen_at, Box::new(others)));
             let outcome = execute(&frozen, WRITERS[0], requests[0].clone());
             if !has_frozen.get() {
                 return assert!(frozen_at > 20, "a write takes many steps");
@@ -58,11 +113,15 @@ fn under_every_schedule(before: &[NewTask], requests: [Request; 3], check: impl 
             outcomes.borrow_mut().insert(WRITERS[0], outcome);
 
             let schedule = format!("frozen at step {frozen_at}, killed at step {killed_at}");
-            let all_survived = killed_steps.get() <= killed_at;
+            let all_survived = watched_killed.steps.get() <= killed_at;
             if all_survived {
                 tasks_with_current_files(&disk, &schedule);
             }
-            committed_writers(&disk.after_power_cut(), &outcomes.borrow(), &schedule);
+            committed_writers(
+                &Watched::new((disk.0.with_only_synced_bytes(), RefCell::default())),
+                &outcomes.borrow(),
+                &schedule,
+            );
             let committed = committed_writers(&disk, &outcomes.borrow(), &schedule);
             check(&tasks_with_current_files(&disk, &schedule), &committed);
             if all_survived {
@@ -73,7 +132,7 @@ fn under_every_schedule(before: &[NewTask], requests: [Request; 3], check: impl 
 }
 
 /// Makes one more write, and checks that each writer's commit is in the log as often as that writer was told.
-fn committed_writers(disk: &Rc<Disk>, outcomes: &BTreeMap<&str, Result<Reply>>, schedule: &str) -> Vec<&'static str> {
+fn committed_writers(disk: &Watched, outcomes: &BTreeMap<&str, Result<Reply>>, schedule: &str) -> Vec<&'static str> {
     undisturbed(disk, task("last"));
     let log = undisturbed(disk, Log::new());
     let is_committed = |writer: &&str| {
@@ -91,18 +150,11 @@ fn committed_writers(disk: &Rc<Disk>, outcomes: &BTreeMap<&str, Result<Reply>>, 
     WRITERS.into_iter().filter(is_committed).collect()
 }
 
-fn tasks_with_current_files(disk: &Rc<Disk>, schedule: &str) -> Vec<Value> {
-    let parse = |bytes: &[u8]| serde_json::from_slice::<Value>(bytes).unwrap();
-    let mut newest = BTreeMap::new();
-    for (path, bytes) in disk.published.borrow().iter() {
-        assert!(!path.contains("quarantine"), "{schedule}: {path} was taken for foreign");
-        let sequence = parse(bytes)["sequence"].as_u64();
-        assert!(newest.insert(path.clone(), sequence).flatten() <= sequence, "{schedule}: {path} went backwards");
-    }
+fn tasks_with_current_files(disk: &Watched, schedule: &str) -> Vec<Value> {
     let tasks = undisturbed(disk, List::new())["tasks"].as_array().unwrap().clone();
-    assert_eq!(disk.paths().iter().filter(|path| !path.contains('/')).count(), tasks.len(), "{schedule}");
+    assert_eq!(disk.0.files().keys().filter(|path| !path.contains('/')).count(), tasks.len(), "{schedule}");
     for task in &tasks {
-        let file = parse(&disk.read(&format!("{}.json", task["id"].as_str().unwrap())).unwrap());
+        let file = parse(&disk.0, &format!("{}.json", task["id"].as_str().unwrap()));
         assert_eq!((&file["version"], &file["subject"]), (&task["version"], &task["subject"]), "{schedule}");
     }
     tasks

@@ -1,0 +1,61 @@
+//! What a table stands on: the tasks as of an earlier commit, kept where they can be read one at a time.
+
+use std::rc::Rc;
+
+use taskstore_rules::view::{Relation, Scan, Shelf};
+use taskstore_rules::{Digest, Record, TaskId};
+
+use crate::commit::Entry;
+
+/// A base keeps what the rules worked out, and works out nothing itself.
+pub trait Base {
+    fn task(&self, id: &TaskId) -> Stored;
+
+    /// The members of `list` with their places in creation order, from place `from` on.
+    fn list(&self, list: &List, from: u64) -> Scan<'_, (u64, TaskId)>;
+
+    fn was_deleted(&self, id: Digest) -> bool;
+
+    /// Whether a read has failed, so that an answer may have been "absent" for no other reason.
+    fn has_failed(&self) -> bool;
+}
+
+/// Tasks in creation order.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum List {
+    /// Those on a shelf that have one priority.
+    Shelf(Shelf, u8),
+    Related(TaskId, Relation),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Row {
+    pub record: Rc<Record>,
+    /// The commit that last changed it.
+    pub sequence: u64,
+    /// `None` only between a change and the reshelving.
+    pub shelf: Option<Shelf>,
+}
+
+impl Row {
+    pub fn entry(&self) -> Entry {
+        Entry::whole(&self.record, self.sequence)
+    }
+
+    pub fn of(entry: Entry, shelf: Shelf) -> Option<Self> {
+        let (sequence, order) = entry.sequence.zip(entry.order)?;
+        Some(Self { record: Rc::new(entry.apply(None, order)), sequence, shelf: Some(shelf) })
+    }
+}
+
+/// All that one look-up brings.
+#[derive(Default)]
+pub struct Stored {
+    pub row: Option<Row>,
+    /// Every member of the task's lists, in order, unless there are more than [`Stored::MOST_LINKS`].
+    pub links: Option<Vec<(Relation, u64, TaskId)>>,
+}
+
+impl Stored {
+    pub const MOST_LINKS: usize = 16;
+}

@@ -1,0 +1,232 @@
+//! A [`View`] of the tasks: the changes since some commit in memory, over a [`Base`] that has the rest.
+
+mod base;
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet, btree_map};
+use std::rc::Rc;
+use std::{iter, mem};
+
+use foldhash::HashMap;
+use itertools::{EitherOrBoth, Itertools};
+use serde::{Deserialize, Serialize};
+use taskstore_rules::readiness::{Neighbourhood, Shelver};
+use taskstore_rules::view::{Graph, Rank, Relation, Scan, Shelf};
+use taskstore_rules::{Change, Digest, Record, TaskId, View};
+
+pub use self::base::{Base, List, Row, Stored};
+use crate::commit::{Entry, Totals};
+
+/// How many look-ups in the base are remembered.
+const MOST_KNOWN: usize = 1 << 18;
+
+#[derive(Default)]
+pub struct Table {
+    base: Option<Rc<dyn Base>>,
+    known: RefCell<HashMap<TaskId, Rc<Stored>>>,
+    pub delta: Delta,
+    pub totals: Totals,
+    extents: BTreeMap<(Shelf, u8), Extent>,
+    /// Each task that has changed since the last [`Table::reshelve`], as it was then.
+    moved: HashMap<TaskId, Option<Rc<Record>>>,
+}
+
+/// How a table differs from its base.
+#[derive(Default)]
+pub struct Delta {
+    /// `None` for a task that was removed.
+    pub rows: HashMap<TaskId, Option<Row>>,
+    /// Who has joined a list at a place, or `None` where the base's member has left.
+    pub links: BTreeMap<(List, u64), Option<TaskId>>,
+    pub deleted: BTreeSet<Digest>,
+}
+
+/// Of one [`List::Shelf`] that is not empty.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Extent {
+    pub count: usize,
+    /// No member comes earlier. Work is taken from the front, so without this each claim would pass all the last.
+    pub floor: Cell<u64>,
+}
+
+impl Table {
+    pub fn on(base: Rc<dyn Base>, totals: Totals, extents: Vec<((Shelf, u8), Extent)>) -> Self {
+        Self { base: Some(base), totals, extents: extents.into_iter().collect(), ..Self::default() }
+    }
+
+    pub fn has_base(&self) -> bool {
+        self.base.is_some()
+    }
+
+    /// Whether all that was read from this table, and written to it, must be thrown away.
+    pub fn has_failed(&self) -> bool {
+        self.base.as_ref().is_some_and(|base| base.has_failed())
+    }
+
+    /// With each floor raised past the members that have left.
+    pub fn extents(&self) -> Vec<((Shelf, u8), Extent)> {
+        for (&(shelf, priority), extent) in &self.extents {
+            let list = List::Shelf(shelf, priority);
+            if self.delta.links.range((list.clone(), 0)..=(list.clone(), u64::MAX)).any(|(_, id)| id.is_none()) {
+                self.shelved(list, extent, 0).next();
+            }
+        }
+        self.extents.clone().into_iter().collect()
+    }
+
+    pub fn row(&self, id: &TaskId) -> Option<Row> {
+        self.delta.rows.get(id).cloned().unwrap_or_else(|| self.stored(id)?.row.clone())
+    }
+
+    fn stored(&self, id: &TaskId) -> Option<Rc<Stored>> {
+        let (base, mut known) = (self.base.as_ref()?, self.known.borrow_mut());
+        if known.len() >= MOST_KNOWN {
+            known.clear();
+        }
+        Some(known.entry(id.clone()).or_insert_with(|| Rc::new(base.task(id))).clone())
+    }
+
+    /// Applies one entry of commit `sequence`. The shelves are right again after [`Table::reshelve`].
+    pub fn apply(&mut self, entry: Entry, sequence: u64) -> Change {
+        let (id, sequence) = (entry.id.clone(), entry.sequence.unwrap_or(sequence));
+        let before = self.row(&id).inspect(|row| self.shelve(row, false)).map(|row| row.record);
+        let next_order = self.totals.created.saturating_add(1);
+        let after = (!entry.delete).then(|| Rc::new(entry.apply(before.as_deref(), next_order)));
+        match &after {
+            Some(record) => {
+                self.totals.created = self.totals.created.max(record.order);
+                self.totals.last_claim = self.totals.last_claim.max(record.task.claim.unwrap_or(0));
+            }
+            None => _ = self.delta.deleted.insert(Digest::of_id(&id)),
+        }
+        self.relink(before.as_deref(), after.as_deref());
+        self.delta.rows.insert(id.clone(), after.clone().map(|record| Row { record, sequence, shelf: None }));
+        self.moved.entry(id.clone()).or_insert_with(|| before.clone());
+        Change { id, before, after }
+    }
+
+    fn relink(&mut self, before: Option<&Record>, after: Option<&Record>) {
+        fn links(record: Option<&Record>) -> impl Iterator<Item = (Relation, &TaskId, u64)> {
+            record.into_iter().flat_map(|it| Relation::all_of(&it.task).map(|(relation, id)| (relation, id, it.order)))
+        }
+        if links(before).eq(links(after)) {
+            return;
+        }
+        for (record, joins) in [(before, false), (after, true)] {
+            for (relation, id, order) in links(record).sorted_unstable().dedup() {
+                let member = record.filter(|_| joins).map(|record| record.task.id.clone());
+                self.link(List::Related(id.clone(), relation), order, member);
+            }
+        }
+    }
+
+    /// Joining and leaving cancel out, so the delta holds only what differs from the base.
+    fn link(&mut self, list: List, order: u64, member: Option<TaskId>) {
+        match self.delta.links.entry((list, order)) {
+            btree_map::Entry::Occupied(undone) => drop(undone.remove()),
+            btree_map::Entry::Vacant(place) => drop(place.insert(member)),
+        }
+    }
+
+    fn shelve(&mut self, row: &Row, joins: bool) {
+        let Some(shelf) = row.shelf else { return };
+        let Rank { priority, order } = Rank::of(&row.record);
+        self.link(List::Shelf(shelf, priority), order, joins.then(|| row.record.task.id.clone()));
+        let extent = self.extents.entry((shelf, priority)).or_insert(Extent { count: 0, floor: Cell::new(order) });
+        extent.floor.set(extent.floor.get().min(order));
+        extent.count = extent.count.saturating_add_signed(if joins { 1 } else { -1 });
+        if extent.count == 0 {
+            self.extents.remove(&(shelf, priority));
+        }
+    }
+
+    /// Asks the rules where the changed tasks and their neighbours now belong. Once for a whole run of commits, so
+    /// that replaying a long history does not walk the same neighbourhoods again and again.
+    pub fn reshelve(&mut self) {
+        let moved = mem::take(&mut self.moved);
+        let mut neighbourhood = Neighbourhood::new(self);
+        for (id, before) in &moved {
+            let after = self.get(id);
+            neighbourhood.add(id, before.as_ref().map(|it| &it.task), after.as_ref().map(|it| &it.task));
+        }
+        let mut shelver = Shelver::new(self);
+        let rows = neighbourhood.into_ids().into_iter().filter_map(|id| self.row(&id));
+        let moves = rows.map(|row| (Some(shelver.shelf(&row.record.task)), row)).filter(|(to, row)| *to != row.shelf);
+        for (shelf, mut row) in moves.collect_vec() {
+            self.shelve(&row, false);
+            row.shelf = shelf;
+            self.shelve(&row, true);
+            self.delta.rows.insert(row.record.task.id.clone(), Some(row));
+        }
+    }
+
+    fn in_base(&self, list: &List, from: u64) -> Scan<'_, (u64, TaskId)> {
+        if let List::Related(id, relation) = list
+            && let Some(Stored { links: Some(links), .. }) = self.stored(id).as_deref()
+        {
+            let members = links.iter().filter(|link| link.0 == *relation);
+            return Box::new(members.map(|(_, order, id)| (*order, id.clone())).collect_vec().into_iter());
+        }
+        self.base.as_ref().map_or_else(|| Box::new(iter::empty()) as _, |base| base.list(list, from))
+    }
+
+    fn members(&self, list: List, from: u64) -> impl Iterator<Item = (u64, TaskId)> {
+        let in_base = self.in_base(&list, from);
+        let changed = self.delta.links.range((list.clone(), from)..=(list, u64::MAX));
+        in_base.merge_join_by(changed, |(kept, _), ((_, changed), _)| kept.cmp(changed)).filter_map(|both| match both {
+            EitherOrBoth::Left(member) => Some(member),
+            EitherOrBoth::Right(((_, order), id)) | EitherOrBoth::Both(_, ((_, order), id)) => {
+                Some((*order, id.clone()?))
+            }
+        })
+    }
+
+    fn shelved<'a>(&'a self, list: List, extent: &'a Extent, from: u64) -> impl Iterator<Item = TaskId> {
+        let mut is_first = from <= extent.floor.get();
+        self.members(list, from.max(extent.floor.get())).take(extent.count).map(move |(order, id)| {
+            if mem::take(&mut is_first) {
+                extent.floor.set(order);
+            }
+            id
+        })
+    }
+}
+
+impl Graph for Table {
+    fn get(&self, id: &TaskId) -> Option<Rc<Record>> {
+        self.row(id).map(|row| row.record)
+    }
+
+    fn related(&self, relation: Relation, id: &TaskId) -> Scan<'_, TaskId> {
+        Box::new(self.members(List::Related(id.clone(), relation), 0).map(|(_, id)| id))
+    }
+}
+
+impl View for Table {
+    fn shelf(&self, shelf: Shelf, after: Option<Rank>) -> Scan<'_, Rc<Record>> {
+        let lists = self.extents.range((shelf, after.map_or(0, |rank| rank.priority))..=(shelf, u8::MAX));
+        let ids = lists.flat_map(move |(&(_, priority), extent)| {
+            let from = after.filter(|rank| rank.priority == priority).map_or(0, |rank| rank.order.saturating_add(1));
+            self.shelved(List::Shelf(shelf, priority), extent, from)
+        });
+        Box::new(ids.filter_map(|id| self.get(&id)))
+    }
+
+    fn count(&self, shelf: Shelf) -> usize {
+        self.extents.range((shelf, 0)..=(shelf, u8::MAX)).map(|(_, extent)| extent.count).sum()
+    }
+
+    fn was_deleted(&self, id: &TaskId) -> bool {
+        let digest = Digest::of_id(id);
+        (self.delta.deleted.contains(&digest) || self.base.as_ref().is_some_and(|base| base.was_deleted(digest)))
+            && self.get(id).is_none()
+    }
+
+    fn last_claim(&self) -> u64 {
+        self.totals.last_claim
+    }
+
+    fn unwatched(&self) -> &dyn View {
+        self
+    }
+}

@@ -1,0 +1,8 @@
+//! Doctor and prune: what reads a whole store, and writes a new journal for it.
+
+mod compaction;
+mod doctor;
+mod leftovers;
+mod prune;
+mod recovery;
+mod survey;
