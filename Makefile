@@ -62,7 +62,8 @@ fuzz:
 
 bench: build packages $(WASMTIME) $(CLIENTS)
 	@$(call need,sqlite3 -version,sqlite3)
-	cargo bench --locked --bench compare
+	@$(call need,env time --version,time)
+	cargo bench --locked --bench compare -- $(PARTS)
 
 dist: build packages $(CLIENTS)
 	rm -rf dist $(TARGET)/package && mkdir -p dist host/runtime/prebuilt

@@ -11,13 +11,17 @@ function positional(operation) {
   return special[operation] ?? (["resume", "list", "ready", "status", "log"].includes(operation) ? [] : ["id"]);
 }
 
+function take(store, step) {
+  const names = positional(step.do);
+  const options = Object.fromEntries(Object.entries(step.with).filter(([name]) => !names.includes(name)));
+  return store[step.do](...names.map((name) => step.with[name]), options);
+}
+
 const modes = {
   async scenario(path) {
     for (const step of JSON.parse(fs.readFileSync(path))) {
       const store = await Store.open(".tasks", { agent: step.as, token: step.as, role: step.as.split("-")[0] });
-      const names = positional(step.do);
-      const options = Object.fromEntries(Object.entries(step.with).filter(([name]) => !names.includes(name)));
-      const reply = await store[step.do](...names.map((name) => step.with[name]), options).catch((error) => {
+      const reply = await take(store, step).catch((error) => {
         if (!(error instanceof TaskStoreError)) throw error;
         return { error: { code: error.code, ...error.details } };
       });
@@ -39,6 +43,15 @@ const modes = {
   async "time-open"() {
     await (await Store.open()).ready({ limit: 1 });
     console.log(performance.now() - start);
+  },
+
+  async "time-steps"() {
+    const store = await Store.open();
+    for (const step of JSON.parse(fs.readFileSync("steps.json"))) {
+      const begin = performance.now();
+      await take(store, step);
+      console.log(performance.now() - begin);
+    }
   },
 
   async "time-rounds"(rounds) {

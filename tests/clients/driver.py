@@ -20,9 +20,13 @@ def as_json(value):
     return value.isoformat()
 
 
+def fields_of(step):
+    return {re.sub("([A-Z])", r"_\1", name).lower(): value for name, value in step["with"].items()}
+
+
 def scenario(path):
     for step in json.loads(Path(path).read_text()):
-        fields = {re.sub("([A-Z])", r"_\1", name).lower(): value for name, value in step["with"].items()}
+        fields = fields_of(step)
         with taskstore.Store(agent=step["as"], token=step["as"], role=step["as"].split("-")[0]) as store:
             try:
                 reply = getattr(store, step["do"])(**fields)
@@ -43,6 +47,14 @@ def drain(agent):
 def time_open():
     taskstore.Store().ready(limit=1)
     print((time.perf_counter() - start) * 1e3)
+
+
+def time_steps():
+    with taskstore.Store() as store:
+        for step in json.loads(Path("steps.json").read_text()):
+            fields, begin = fields_of(step), time.perf_counter()
+            getattr(store, step["do"])(**fields)
+            print((time.perf_counter() - begin) * 1e3)
 
 
 def time_rounds(rounds):

@@ -73,7 +73,7 @@ pub struct Page {
 
 /// The commands that work on tasks.
 #[derive(Subcommand)]
-#[command(about = None, long_about = None)]
+#[command(about = None, long_about = None, defer = true)]
 #[expect(missing_docs, reason = "flattened fields have their help text in their own types")]
 pub enum Command {
     /// Create a task

@@ -1,6 +1,7 @@
 //! The transaction loop: catch up, decide, append if nobody else has, sync.
 
 use std::cell::RefCell;
+use std::mem;
 use std::time::Duration;
 
 use taskstore_rules::{
@@ -45,11 +46,18 @@ impl<L: Log, M: Machine> Engine<L, M> {
 
     pub fn catch_up(&mut self) -> Result<()> {
         for _ in 0..MOST_OPENINGS {
+            let mut earlier = None;
             if !self.is_sound() {
-                (self.state, self.historian, self.is_open) = Default::default();
+                let is_same_log = !self.log.has_moved() && !self.state.table.has_failed();
+                earlier = Some(mem::take(&mut self.state)).filter(|_| is_same_log);
+                (self.historian, self.is_open) = Default::default();
                 (self.state, self.is_open) = (self.log.open()?, true);
             }
             let read = self.read_on(|_| {});
+            let covered = self.state.since.position..=self.state.head.position;
+            if let Some(earlier) = earlier.filter(|earlier| covered.contains(&earlier.head.position)) {
+                self.state.table.inherit(earlier.table);
+            }
             if self.is_sound() {
                 return read;
             }

@@ -108,6 +108,8 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
             return Ok(false);
         }
         if engine.log.index.is_outdated(engine.log.generation) {
+            // Up to the end of the new runs first, so that what it has read is still of use on top of them.
+            engine.catch_up()?;
             engine.forget();
         }
         engine.catch_up()?;

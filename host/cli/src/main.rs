@@ -20,6 +20,7 @@ use taskstore_commands::{Command, CommandLine, Console, Exit, Host, Options, Too
 use crate::native::Native;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 enum NativeCommand {
     #[command(flatten)]
     Task(Box<Command>),

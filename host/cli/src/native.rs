@@ -29,7 +29,9 @@ impl Native {
     pub fn open(options: &Options, user: User) -> Result<Self> {
         Self::new(options, || {
             let caller = options.caller(user, discovery::user_name());
-            Ok((discovery::store(options.dir())?.caller(caller).renew_leases(false).open()?, false))
+            // With no chores there is no thread to start. The command flushes before it ends.
+            let store = discovery::store(options.dir())?.caller(caller).renew_leases(false).refresh_files(false);
+            Ok((store.open()?, false))
         })
     }
 

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use taskstore_rules::{Caller, Error, Origin, Result, Role};
 
 use crate::Store;
-use crate::connection::Connection;
+use crate::connection::{Chores, Connection};
 use crate::folder::Location;
 use crate::sandbox::Grants;
 
@@ -27,7 +27,7 @@ pub struct Builder {
     caller: Caller,
     tool_role: Role,
     makes_token: bool,
-    renews_leases: bool,
+    chores: Chores,
     grants: Grants,
 }
 
@@ -38,7 +38,7 @@ impl Builder {
             caller: Caller { agent: "anonymous".to_owned(), ..Caller::default() },
             tool_role: Role::Worker,
             makes_token: true,
-            renews_leases: true,
+            chores: Chores { renews_leases: true, refreshes_files: true },
             grants: Grants::default(),
         }
     }
@@ -80,8 +80,16 @@ impl Builder {
     }
 
     /// Whether the handle renews its leases for as long as it is open. It does by default.
-    pub fn renew_leases(self, renews_leases: bool) -> Self {
-        Self { renews_leases, ..self }
+    pub fn renew_leases(mut self, renews_leases: bool) -> Self {
+        self.chores.renews_leases = renews_leases;
+        self
+    }
+
+    /// Whether task files follow each change within 100 ms, as they do by default. If not, they and the index wait
+    /// for [`Store::flush`] or the handle's end, which suits a program that makes many changes in a row.
+    pub fn refresh_files(mut self, refreshes_files: bool) -> Self {
+        self.chores.refreshes_files = refreshes_files;
+        self
     }
 
     /// Refuses a store folder that is a symbolic link out of `workspace`. Use this where the folder was found, not
@@ -133,7 +141,7 @@ impl Builder {
         // The folder may be opened later, when the process has moved.
         self.location.path = std::path::absolute(&self.location.path)
             .map_err(|cause| Error::unavailable(format_args!("Cannot locate the store: {cause}"), false))?;
-        Ok(Store::new(self.caller, self.tool_role, Connection::open(self.location, self.grants, self.renews_leases)?))
+        Ok(Store::new(self.caller, self.tool_role, Connection::open(self.location, self.grants, self.chores)?))
     }
 }
 

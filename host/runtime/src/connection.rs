@@ -16,10 +16,16 @@ const FLUSH_DELAY: Duration = Duration::from_millis(50);
 /// How often to ask the rules whether a lease needs renewing. Well inside the shortest lease.
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
 
+/// What a connection does by itself.
+pub struct Chores {
+    pub renews_leases: bool,
+    pub refreshes_files: bool,
+}
+
 pub struct Connection {
     pub location: Location,
     grants: Grants,
-    renews_leases: bool,
+    chores: Chores,
     /// Callers that have written since they were last seen to hold nothing.
     holders: Vec<Caller>,
     folder: Option<Dir>,
@@ -31,12 +37,12 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn open(location: Location, grants: Grants, renews_leases: bool) -> Result<Self> {
+    pub fn open(location: Location, grants: Grants, chores: Chores) -> Result<Self> {
         Ok(Self {
             folder: location.open()?,
             location,
             grants,
-            renews_leases,
+            chores,
             holders: Vec::new(),
             instance: None,
             warnings: Vec::new(),
@@ -69,7 +75,7 @@ impl Connection {
     fn keep_alive(&mut self, caller: &Caller) {
         let is_known =
             self.holders.iter().any(|holder| (&holder.agent, &holder.token) == (&caller.agent, &caller.token));
-        if self.renews_leases && !is_known {
+        if self.chores.renews_leases && !is_known {
             self.holders.push(caller.clone());
             self.renewal_due.get_or_insert(Instant::now() + RENEWAL_INTERVAL);
         }
@@ -134,7 +140,7 @@ impl Connection {
     }
 
     pub fn next_chore(&self) -> Option<Instant> {
-        self.flush_due.into_iter().chain(self.renewal_due).min()
+        self.flush_due.filter(|_| self.chores.refreshes_files).into_iter().chain(self.renewal_due).min()
     }
 
     pub fn do_due_chores(&mut self) {
@@ -147,7 +153,7 @@ impl Connection {
                 }
             }
         }
-        if self.flush_due.is_some_and(|due| due <= now) {
+        if self.chores.refreshes_files && self.flush_due.is_some_and(|due| due <= now) {
             self.flush();
         }
     }

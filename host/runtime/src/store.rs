@@ -75,7 +75,7 @@ impl Store {
             connection.do_due_chores();
             let before = connection.next_chore();
             let reply = connection.execute(caller, request);
-            if connection.next_chore() != before {
+            if connection.next_chore().is_some_and(|due| before != Some(due)) {
                 self.caretaker.get_or_init(|| self.start_caretaker());
                 self.shared.changed.notify_one();
             }

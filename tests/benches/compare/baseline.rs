@@ -26,13 +26,13 @@ const SCHEMA: &str = "
 const CLAIM: &str = "UPDATE tasks SET status = 'in_progress'
     WHERE id = (SELECT id FROM tasks WHERE status = 'pending' AND waits = 0 ORDER BY priority, id LIMIT 1) RETURNING id";
 
-/// Each command with its SQL. `{}` stands for the number of the run.
+/// Each command with its SQL. `{}` stands for the task that was claimed last.
 pub const COMMANDS: [(&str, &str); 5] = [
-    ("ready --limit 10", "SELECT * FROM tasks WHERE status = 'pending' AND waits = 0 ORDER BY priority, id LIMIT 10"),
-    ("show t{}", "SELECT * FROM tasks WHERE id = {}"),
     ("create new", "INSERT INTO tasks (subject) VALUES ('new')"),
+    ("ready --limit 10", "SELECT * FROM tasks WHERE status = 'pending' AND waits = 0 ORDER BY priority, id LIMIT 10"),
     ("claim", CLAIM),
-    ("complete t{}", "UPDATE tasks SET status = 'completed' WHERE id = {}"),
+    ("show {}", "SELECT * FROM tasks WHERE id = {}"),
+    ("complete {}", "UPDATE tasks SET status = 'completed' WHERE id = {}"),
 ];
 
 pub fn shell(folder: &Path, sql: &str) -> Command {
@@ -51,7 +51,7 @@ impl Baseline {
         Self(connection)
     }
 
-    pub fn seed(folder: &Path, graph: &[Vec<usize>]) {
+    pub fn seed(folder: &Path, graph: &[Vec<usize>], finished: usize, checkpoints: usize) {
         let Self(database) = Self::open(folder);
         database.execute_batch(&format!("{SCHEMA} BEGIN;")).unwrap();
         for (task, blockers) in graph.iter().enumerate() {
@@ -60,11 +60,17 @@ impl Baseline {
             let row = (task, format!("Task {task}"), blockers.iter().map(link).sum::<usize>());
             database.execute("INSERT INTO tasks (id, subject, waits) VALUES (?, ?, ?)", row).unwrap();
         }
+        for status in std::iter::repeat_n("in_progress", 1 + checkpoints).chain(["completed"]) {
+            database.execute("UPDATE tasks SET status = ? WHERE id < ?", (status, finished)).unwrap();
+        }
         database.execute_batch("COMMIT").unwrap();
     }
 
-    pub fn claim_and_complete(&self) {
-        let id: i64 = self.0.prepare_cached(CLAIM).unwrap().query_one((), |row| row.get(0)).unwrap();
+    pub fn claim(&self) -> i64 {
+        self.0.prepare_cached(CLAIM).unwrap().query_one((), |row| row.get(0)).unwrap()
+    }
+
+    pub fn complete(&self, id: i64) {
         let mut complete = self.0.prepare_cached("UPDATE tasks SET status = 'completed' WHERE id = ?").unwrap();
         assert_eq!(complete.execute([id]).unwrap(), 1);
     }

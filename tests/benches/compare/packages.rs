@@ -7,6 +7,8 @@ use std::time::Instant;
 use taskstore::request::Claim;
 use taskstore_tests::{node, python, repository, run};
 
+use crate::graphs::Shape;
+
 const ROUNDS: usize = 2_000;
 const PAIRS: usize = 5;
 
@@ -15,7 +17,7 @@ pub fn time() {
     type Interpreter = fn(&Path) -> Command;
     for (name, interpreter, script) in [("Python", python as Interpreter, "driver.py"), ("Node", node, "driver.mjs")] {
         let measure = |tasks: usize, runs: usize, mode: &[&str]| {
-            let (project, _) = super::seeded(tasks);
+            let project = Shape::Random.seeded(tasks);
             let once = |_| {
                 let mut driver = interpreter(project.root());
                 run(driver.arg(repository("tests/clients").join(script)).args(mode))
@@ -40,7 +42,7 @@ pub fn time() {
 }
 
 fn in_rust() -> f64 {
-    let (project, _) = super::seeded(2 * ROUNDS);
+    let project = Shape::Random.seeded(2 * ROUNDS);
     let store = taskstore::Store::open(project.tasks()).unwrap();
     store.status().unwrap();
     let start = Instant::now();

@@ -8,6 +8,8 @@ use std::time::{Instant, SystemTime};
 use taskstore::request::{List, NewTask, Plan};
 use taskstore_tests::{Project, native, run};
 
+use crate::graphs::Shape;
+
 const TASKS: usize = 200;
 
 pub fn time() {
@@ -44,9 +46,9 @@ fn delays(options: &[&str]) -> Vec<f64> {
 
 /// The milliseconds for each task of one graph of empty commands: in the runner, and in make.
 fn costs(options: &[&str]) -> [f64; 2] {
-    let (project, _) = super::seeded(TASKS);
+    let project = Shape::Random.seeded(TASKS);
     let mut makefile = String::new();
-    for (task, blockers) in super::graph(TASKS).iter().enumerate() {
+    for (task, blockers) in Shape::Random.graph(TASKS).iter().enumerate() {
         let blockers: Vec<String> = blockers.iter().map(|it| format!("t{it}")).collect();
         writeln!(makefile, "all: t{task}\nt{task}: {}\n\t@/bin/true", blockers.join(" ")).unwrap();
     }

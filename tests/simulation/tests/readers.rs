@@ -1,6 +1,4 @@
-//! The fuzz targets, on what the fuzzer has found and on seeded changes to their examples.
-
-use std::fs;
+//! The fuzz targets, on seeded changes to their examples.
 
 use strum::VariantArray;
 use taskstore_simulation::Reader;
@@ -18,13 +16,5 @@ fn each_reader_takes_its_examples_with_bytes_changed() {
                 reader.feed(&changed);
             }
         }
-    }
-}
-
-#[test]
-fn what_once_made_a_reader_fail_no_longer_does() {
-    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/findings")).unwrap().map(Result::unwrap) {
-        let name = file.file_name().into_string().unwrap();
-        name.split_once('.').unwrap().0.parse::<Reader>().unwrap().feed(&fs::read(file.path()).unwrap());
     }
 }

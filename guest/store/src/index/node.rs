@@ -28,9 +28,9 @@ impl Node {
         self.starts.len() - 1
     }
 
-    /// The first item whose key is not before `key`.
+    /// The first item whose key is not before `key`. Keys differ too early for a call of `memcmp` to pay.
     pub fn search(&self, key: &[u8]) -> usize {
-        self.starts[..self.len()].partition_point(|&start| self.key_at(start) < key)
+        self.starts[..self.len()].partition_point(|&start| self.key_at(start).iter().lt(key))
     }
 
     fn key_at(&self, start: usize) -> &[u8] {

@@ -19,11 +19,14 @@ use crate::commit::{Entry, Totals};
 
 /// How many look-ups in the base are remembered.
 const MOST_KNOWN: usize = 1 << 18;
+const MOST_INHERITED: usize = 1 << 14;
 
 #[derive(Default)]
 pub struct Table {
     base: Option<Rc<dyn Base>>,
     known: RefCell<HashMap<TaskId, Rc<Stored>>>,
+    /// Tasks that an earlier table had read, and that have not changed up to this one's base.
+    inherited: HashMap<TaskId, Rc<Record>>,
     pub delta: Delta,
     pub totals: Totals,
     extents: BTreeMap<(Shelf, u8), Extent>,
@@ -52,6 +55,18 @@ pub struct Extent {
 impl Table {
     pub fn on(base: Rc<dyn Base>, totals: Totals, extents: Vec<((Shelf, u8), Extent)>) -> Self {
         Self { base: Some(base), totals, extents: extents.into_iter().collect(), ..Self::default() }
+    }
+
+    /// Saves reading again what `earlier` has. That must be of the same log, and end between this one's base and end.
+    pub fn inherit(&mut self, earlier: Self) {
+        self.inherited = Some(earlier.inherited).filter(|it| it.len() < MOST_INHERITED).unwrap_or_default();
+        let known = earlier.known.into_inner().into_iter().map(|(id, stored)| (id, stored.row.clone()));
+        for (id, row) in known.chain(earlier.delta.rows) {
+            match row {
+                Some(row) => self.inherited.insert(id, row.record),
+                None => self.inherited.remove(&id),
+            };
+        }
     }
 
     pub fn has_base(&self) -> bool {
@@ -194,7 +209,10 @@ impl Table {
 
 impl Graph for Table {
     fn get(&self, id: &TaskId) -> Option<Rc<Record>> {
-        self.row(id).map(|row| row.record)
+        match self.delta.rows.get(id) {
+            Some(row) => row.as_ref().map(|row| row.record.clone()),
+            None => self.inherited.get(id).cloned().or_else(|| Some(self.stored(id)?.row.as_ref()?.record.clone())),
+        }
     }
 
     fn related(&self, relation: Relation, id: &TaskId) -> Scan<'_, TaskId> {
