@@ -26,6 +26,8 @@ demo: build
 test: build packages $(WASMTIME) $(CLIENTS)
 	@$(call need,bwrap --version,bubblewrap)
 	@$(call need,git --version,git)
+	@$(call need,ls /usr/lib/postgresql/*/bin/initdb,postgresql)
+	@$(call need,ip -V && openssl version && faketime now true,iproute2 openssl faketime)
 	cargo test --release --locked
 
 # Installs in every way that the README gives, and so compiles wasmtime once more.
@@ -36,8 +38,8 @@ lint: packages $(CLIENTS)
 	@cargo fmt --version >/dev/null 2>&1 && cargo clippy --version >/dev/null 2>&1 || rustup component add rustfmt clippy
 	cargo fmt --all --check
 	cargo clippy --release --locked --workspace --all-targets -- -D warnings
-	cargo clippy --release --locked --target wasm32-wasip2 -p taskstore-component -p taskstore-probe --lib --examples \
-		-- -D warnings
+	cargo clippy --release --locked --target wasm32-wasip2 -p taskstore-component -p taskstore-database \
+		-p taskstore-wasi -p taskstore-probe --lib --examples -- -D warnings
 	$(VENV)/ruff check && $(VENV)/ruff format --check host tests docs/*.py
 	cd host/python && $(VENV)/mypy --strict src hatch_build.py
 	cd host/node && npx eslint . && npx tsc --noEmit
@@ -62,6 +64,7 @@ fuzz:
 
 bench: build packages $(WASMTIME) $(CLIENTS)
 	@$(call need,sqlite3 -version,sqlite3)
+	@$(call need,ls /usr/lib/postgresql/*/bin/initdb,postgresql)
 	@$(call need,env time --version,time)
 	cargo bench --locked --bench compare -- $(PARTS)
 
@@ -70,9 +73,10 @@ dist: build packages $(CLIENTS)
 	cp $(WASM) dist/
 	tar -czf dist/taskstore-wit-$(VERSION).tar.gz LICENSE wit
 	tar -czf dist/taskstore-$(VERSION)-$$(rustc --print host-tuple).tar.gz LICENSE README.md -C $(TARGET)/release taskstore
-	cp $(WASM) host/runtime/prebuilt/taskstore_component.wasm
+	cp $(TARGET)/guest/wasm32-wasip2/guest/taskstore_*.wasm host/runtime/prebuilt/
 	cargo package --quiet --no-verify --allow-dirty --workspace \
-		--exclude taskstore-component --exclude taskstore-fuzz --exclude taskstore-probe \
+		--exclude taskstore-component --exclude taskstore-database --exclude taskstore-wasi \
+		--exclude taskstore-fuzz --exclude taskstore-probe \
 		--exclude taskstore-simulation --exclude taskstore-tests
 	rm -r host/runtime/prebuilt && cp $(TARGET)/package/*.crate dist/
 	$(VENV)/pip wheel --quiet --no-deps --wheel-dir dist host/python

@@ -1,19 +1,23 @@
-//! Builds the component that this crate embeds.
+//! Builds the components that this crate embeds.
 
+use std::env;
 use std::path::Path;
 
 use taskstore_precompile::{Source, embed};
 
 fn main() {
     // Cargo adds this file when it packages a crate, which then has the component but not its source.
-    let source = if Path::new("Cargo.toml.orig").exists() {
-        println!("cargo::rerun-if-changed=prebuilt");
-        Source::Prebuilt(Path::new("prebuilt"))
+    let is_packaged = Path::new("Cargo.toml.orig").exists();
+    for input in if is_packaged {
+        &["prebuilt"][..]
     } else {
-        for input in ["guest", "wit", "Cargo.toml", "Cargo.lock"] {
-            println!("cargo::rerun-if-changed=../../{input}");
-        }
-        Source::Library("taskstore-component")
-    };
-    embed(&source, &["taskstore_component"]);
+        &["../../guest", "../../wit", "../../Cargo.toml", "../../Cargo.lock"]
+    } {
+        println!("cargo::rerun-if-changed={input}");
+    }
+    let database = env::var_os("CARGO_FEATURE_POSTGRES").map(|_| "taskstore-database");
+    for package in ["taskstore-component"].into_iter().chain(database) {
+        let source = if is_packaged { Source::Prebuilt(Path::new("prebuilt")) } else { Source::Library(package) };
+        embed(&source, &[&package.replace('-', "_")]);
+    }
 }

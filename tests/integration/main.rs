@@ -25,6 +25,8 @@ mod model;
 mod packages;
 mod plan_files;
 mod plans;
+mod postgres;
+mod postgres_faults;
 mod prune;
 mod queries;
 mod reimports;

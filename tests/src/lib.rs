@@ -5,9 +5,11 @@
 struct EmbeddingExamples;
 
 mod mcp;
+mod postgres;
 mod programs;
 mod project;
 
+pub use self::postgres::{PASSWORD, Postgres};
 pub use mcp::McpServer;
 pub use programs::{Background, Ran, binary, component_file, native, node, python, repository, run, stock, wasmtime};
 pub use project::Project;

@@ -16,6 +16,8 @@ pub struct Project {
     _scratch: TempDir,
     root: PathBuf,
     seconds: Arc<AtomicU64>,
+    /// Where the store is, if not in the folder.
+    url: Option<String>,
 }
 
 impl Default for Project {
@@ -25,14 +27,19 @@ impl Default for Project {
 }
 
 impl Project {
-    /// A project with no store yet.
+    /// A project with no store yet. If `TEST_DATABASE` has the start of a URL, its store will be there.
     pub fn new() -> Self {
+        Self::at(std::env::var("TEST_DATABASE").ok().map(|start| format!("{start}{}", fastrand::u64(..))))
+    }
+
+    /// A project whose handles and commands use the store at `url`, or else its folder.
+    pub fn at(url: Option<String>) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let root = scratch.path().canonicalize().unwrap().join("project");
         // Stops discovery from wandering above the scratch folder.
         fs::create_dir_all(root.join(".git")).unwrap();
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs();
-        Self { _scratch: scratch, root, seconds: Arc::new(now.into()) }
+        Self { _scratch: scratch, root, seconds: Arc::new(now.into()), url }
     }
 
     /// The project's folder.
@@ -54,7 +61,9 @@ impl Project {
     pub fn builder(&self, agent: &str) -> Builder {
         let seconds = self.seconds.clone();
         let clock = move || SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.load(Ordering::SeqCst));
-        Store::builder(self.tasks()).agent(agent).clock(clock).renew_leases(false)
+        let builder =
+            self.url.as_ref().map_or_else(|| Store::builder(self.tasks()), |url| Store::connect(url).unwrap());
+        builder.agent(agent).clock(clock).renew_leases(false)
     }
 
     /// A new handle with the operator role.
@@ -82,15 +91,22 @@ impl Project {
         Some(Timestamp::from_unix_millis(self.seconds.load(Ordering::SeqCst) as i64 * 1_000).plus_seconds(seconds))
     }
 
+    /// The native binary, on this project's store.
+    pub fn native(&self) -> std::process::Command {
+        let mut command = native(&self.root);
+        command.envs(self.url.iter().map(|url| ("TASKSTORE_DB", url)));
+        command
+    }
+
     /// Runs the native binary. `line` is split as a shell would split it.
     #[track_caller]
     pub fn cli(&self, line: &str) -> Ran {
-        run(native(&self.root).args(shlex::split(line).unwrap()))
+        run(self.native().args(shlex::split(line).unwrap()))
     }
 
     /// The native binary with the arguments in `line`, and then `-- sh -c SCRIPT`.
     pub fn with_script(&self, line: &str, script: &str) -> std::process::Command {
-        let mut command = native(&self.root);
+        let mut command = self.native();
         command.args(shlex::split(line).unwrap()).args(["--", "sh", "-c", script]);
         command
     }

@@ -1,5 +1,6 @@
 //! The options that all commands take: which store, and who is calling.
 
+use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -26,7 +27,14 @@ impl<C: Subcommand> CommandLine<C> {
     /// Reads the arguments, the program's name first. Prints help or a usage error instead where that is due.
     pub fn read(arguments: Vec<OsString>, console: &mut Console<'_>) -> Result<Self, Exit> {
         console.json = arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
-        let parsed = Self::try_parse_from(arguments).map_err(|error| console.usage(&error))?;
+        // A usage error quotes the word that is out of place, which may be a URL with its password.
+        let masked = |word: &OsString| match word.to_string_lossy().split_once("://") {
+            Some((start, _)) if start.contains("postgres") => format!("{start}://…").into(),
+            _ => word.clone(),
+        };
+        let parsed = Self::try_parse_from(&arguments).map_err(|error| {
+            console.usage(&Self::try_parse_from(arguments.iter().map(masked)).err().unwrap_or(error))
+        })?;
         console.json = parsed.options.json;
         Ok(parsed)
     }
@@ -39,6 +47,9 @@ pub struct Options {
     /// The store's folder [default: the nearest .tasks]
     #[arg(long, global = true, env = "TASKSTORE_DIR", hide_env_values = true, value_name = "PATH")]
     dir: Option<OsString>,
+    /// A store in PostgreSQL instead: postgres://USER@HOST/DATABASE?store=NAME
+    #[arg(long, global = true, env = "TASKSTORE_DB", hide_env_values = true, value_name = "URL")]
+    db: Option<String>,
     /// Your name in the store [default: your user name]
     #[arg(long, global = true, env = "TASKSTORE_AGENT", hide_env_values = true, value_name = "NAME")]
     agent: Option<String>,
@@ -56,7 +67,19 @@ pub struct Options {
 impl Options {
     /// The store's folder, if one was named. Here and below, an empty value counts as none.
     pub fn dir(&self) -> Option<PathBuf> {
-        self.dir.as_ref().filter(|dir| !dir.is_empty()).map(PathBuf::from)
+        let is_outranked =
+            |dir: &OsString| self.db_option().is_some() && env::var_os("TASKSTORE_DIR").as_ref() == Some(dir);
+        self.dir.as_ref().filter(|dir| !dir.is_empty() && !is_outranked(dir)).map(PathBuf::from)
+    }
+
+    /// The store's URL, if one was named. A folder wins, unless only the environment names that.
+    pub fn db(&self) -> Option<&str> {
+        self.db.as_deref().filter(|url| !url.is_empty() && self.dir().is_none())
+    }
+
+    /// The URL, if it was given as an option and so does not reach other commands by itself.
+    pub fn db_option(&self) -> Option<&str> {
+        self.db.as_deref().filter(|url| !url.is_empty() && env::var("TASKSTORE_DB").as_deref() != Ok(url))
     }
 
     /// Whether a name, token or role was given.

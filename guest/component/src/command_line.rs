@@ -7,10 +7,11 @@ use taskstore_commands::{Command, CommandLine, Console, Exit, Host};
 use taskstore_rules::waiting::Waiter;
 use taskstore_rules::{Caller, Error, Reply, Request, Result};
 use taskstore_tools::Backend;
+use taskstore_wasi::WasiMachine;
 
 use crate::Component;
+use crate::folder::WasiFolder;
 use crate::instance::Instance;
-use crate::wasi::{WasiFolder, WasiMachine};
 
 impl wasip2::exports::cli::run::Guest for Component {
     fn run() -> Result<(), ()> {
@@ -28,6 +29,10 @@ fn run(console: &mut Console<'_>) -> Exit {
         Ok(command_line) => command_line,
         Err(exit) => return exit,
     };
+    if options.db().is_some() {
+        let hint = "Use the taskstore binary, or name a folder with --dir.";
+        return console.fail(&Error::invalid("db", "Under wasmtime, taskstore cannot reach a database.", hint));
+    }
     let named = options.dir().map(|dir| dir.to_string_lossy().into_owned());
     let folder = WasiFolder::preopened(named.as_deref());
     if let (Some(named), None) = (&named, folder.name()) {

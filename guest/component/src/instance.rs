@@ -2,12 +2,13 @@
 
 use std::cell::RefCell;
 
-use taskstore_rules::{Caller, Error, Reply, Request, Result, json, waiting};
+use taskstore_rules::{Caller, Error, Reply, Request, Result, waiting};
 use taskstore_store::FolderStore;
+use taskstore_wasi::WasiMachine;
 
 use crate::Component;
 use crate::bindings::exports::taskstore::store::session::{Guest, Settings};
-use crate::wasi::{WasiFolder, WasiMachine};
+use crate::folder::WasiFolder;
 
 thread_local! {
     static INSTANCE: RefCell<Instance> = RefCell::new(Instance::on(WasiFolder::preopened(None)));
@@ -66,11 +67,6 @@ impl Guest for Component {
     }
 
     fn execute(caller: String, request: String) -> Result<String, String> {
-        let parsed = json::parse("The request", &request);
-        drop(request);
-        match parsed.and_then(|request| execute(&json::parse("The caller", &caller)?, &request)) {
-            Ok(reply) => Ok(serde_json::to_string(&reply).expect("a reply always serializes")),
-            Err(error) => Err(serde_json::to_string(&error).expect("an error always serializes")),
-        }
+        taskstore_wasi::execute_json(&caller, request, execute)
     }
 }

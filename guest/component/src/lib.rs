@@ -2,12 +2,12 @@
 #![cfg(target_arch = "wasm32")]
 
 mod command_line;
+mod folder;
 mod instance;
 mod lift;
 mod lower;
 mod tools;
 mod typed;
-mod wasi;
 
 #[allow(unsafe_code, clippy::all, reason = "generated")]
 mod bindings {

@@ -19,7 +19,7 @@ pub trait Waiter {
 /// Sends `request` through `attempt`: once, or for a claim with `wait`, until it succeeds or the time is up.
 pub fn patiently(
     request: &Request,
-    waiter: &mut impl Waiter,
+    waiter: &mut dyn Waiter,
     mut attempt: impl FnMut(&Request) -> Result<Reply>,
 ) -> Result<Reply> {
     let Request::Claim(claim @ crate::request::Claim { wait: Some(seconds), .. }) = request else {

@@ -145,7 +145,7 @@ impl<L: Log, M: Machine> Engine<L, M> {
 
     /// Makes all that was read durable, for the sake of `safeguard`.
     pub fn sync(&mut self, safeguard: Safeguard) -> Result<()> {
-        if self.machine.keeps(safeguard) { self.log.sync(self.state.head) } else { Ok(()) }
+        if self.machine.keeps(safeguard) { self.log.sync(&self.state) } else { Ok(()) }
     }
 
     fn offer(&mut self, staged: &L::Staged, reads: &Reads, losses: &mut u32) -> Result<Option<Mark>> {

@@ -116,7 +116,7 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
         if !is_due(&engine.state) {
             return Ok(false);
         }
-        engine.log.sync(engine.state.head)?;
+        engine.log.sync(&engine.state)?;
         engine.log.index.extend(engine.log.generation, &engine.state).map_err(unwritable)?;
         engine.log.index.sweep(engine.log.generation);
         Ok(true)

@@ -8,7 +8,7 @@ use taskstore_rules::reply::{Event, History};
 use taskstore_rules::view::Graph;
 use taskstore_rules::{Error, Result, TaskId, request};
 
-use crate::commit::Commit;
+use crate::commit::{Commit, Entry};
 use crate::engine::tolerating_damage;
 use crate::log::{Log, Mark};
 
@@ -20,15 +20,22 @@ pub struct Sieve {
 }
 
 impl Sieve {
-    /// Drops snapshots, hosts' heartbeats, and each renewal that follows another of the same task.
-    pub fn sift(&mut self, commit: &mut Commit) {
+    /// Not so for snapshots, hosts' heartbeats, and each renewal that follows another of the same task.
+    pub fn tells(&mut self, commit: &Commit, entry: &Entry) -> bool {
         if commit.snapshot.is_some() || commit.operation == "keep_alive" {
-            commit.changes.clear();
+            false
         } else if commit.is_heartbeat() {
-            commit.changes.retain(|entry| self.renewed.insert(entry.id.clone()));
+            self.renewed.insert(entry.id.clone())
         } else {
-            commit.changes.iter().for_each(|entry| _ = self.renewed.remove(&entry.id));
+            self.renewed.remove(&entry.id);
+            true
         }
+    }
+
+    pub fn sift(&mut self, commit: &mut Commit) {
+        let mut changes = std::mem::take(&mut commit.changes);
+        changes.retain(|entry| self.tells(commit, entry));
+        commit.changes = changes;
     }
 }
 
@@ -49,24 +56,25 @@ impl Historian {
         let starts = [self.bookmark.clone(), (head, Sieve::default())].into_iter().filter(|it| it.0.sequence <= after);
         let (from, mut sieve) = starts.rev().max_by_key(|(mark, _)| mark.sequence).unwrap_or_default();
         let (mut told, mut total) = (VecDeque::new(), 0);
-        self.damage = tolerating_damage(log.read_from(from, &mut |Mark { sequence, .. }, mut commit| {
-            if sequence > head.sequence {
-                return;
-            }
-            sieve.sift(&mut commit);
-            for entry in commit.changes {
-                if sequence > after && id.as_ref().is_none_or(|id| entry.id == *id) {
-                    let (agent, operation) = (commit.agent.clone(), commit.operation.clone());
-                    let changes = serde_json::Map::new();
-                    told.push_back((
-                        Event { sequence, at: commit.at, agent, operation, id: entry.id, changes },
-                        entry.set,
-                    ));
-                    total += 1;
-                    told.drain(..told.len().saturating_sub(limit));
+        self.damage =
+            tolerating_damage(log.read_events(from, after, id.as_ref(), &mut |Mark { sequence, .. }, mut commit| {
+                if sequence > head.sequence {
+                    return;
                 }
-            }
-        }))?;
+                sieve.sift(&mut commit);
+                for entry in commit.changes {
+                    if sequence > after && id.as_ref().is_none_or(|id| entry.id == *id) {
+                        let (agent, operation) = (commit.agent.clone(), commit.operation.clone());
+                        let changes = serde_json::Map::new();
+                        told.push_back((
+                            Event { sequence, at: commit.at, agent, operation, id: entry.id, changes },
+                            entry.set,
+                        ));
+                        total += 1;
+                        told.drain(..told.len().saturating_sub(limit));
+                    }
+                }
+            }))?;
         self.bookmark = (head, sieve);
         let events = told.into_iter().map(|(event, patch)| match serde_json::to_value(&patch) {
             Ok(Value::Object(changes)) => Event { changes, ..event },

@@ -1,10 +1,11 @@
 //! Makes the decisions of `taskstore-rules` durable.
 //!
 //! One transaction loop runs over a log. [`FolderStore`] gives it a journal in a [`Folder`], and keeps an index and
-//! one readable file for each task beside that. Everything from outside comes through a trait, so that the simulation
-//! can run this same code on a substitute folder and clock.
+//! one readable file for each task beside that. [`database::DatabaseStore`] gives it a host's tables. Everything from
+//! outside comes through a trait, so that the simulation can run this same code on a substitute folder and clock.
 
 mod commit;
+pub mod database;
 mod engine;
 mod files;
 mod folder;

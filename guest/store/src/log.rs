@@ -1,7 +1,7 @@
 //! What the transaction loop needs from storage. A log decides nothing about tasks.
 
 use serde::{Deserialize, Serialize};
-use taskstore_rules::Result;
+use taskstore_rules::{Result, TaskId};
 
 use crate::commit::Commit;
 use crate::state::State;
@@ -34,6 +34,17 @@ pub trait Log {
     /// same order. If the log is damaged, the intact ones are passed first, and then the error is `corrupt`.
     fn read_from(&mut self, from: Mark, each: &mut dyn FnMut(Mark, Commit)) -> Result<()>;
 
+    /// Like [`Log::read_from`], but may leave out the commits up to `after`, and the entries of all but task `id`.
+    fn read_events(
+        &mut self,
+        from: Mark,
+        _after: u64,
+        _id: Option<&TaskId>,
+        each: &mut dyn FnMut(Mark, Commit),
+    ) -> Result<()> {
+        self.read_from(from, each)
+    }
+
     /// Prepares `commit`. No reader sees it yet.
     fn stage(&mut self, commit: &Commit) -> Result<Self::Staged>;
 
@@ -44,6 +55,6 @@ pub trait Log {
     /// Cleans up after a commit that was not added.
     fn abandon(&mut self, staged: Self::Staged);
 
-    /// Makes every commit up to `end` durable, whoever wrote it.
-    fn sync(&mut self, end: Mark) -> Result<()>;
+    /// Makes every commit up to the head of `state` durable, whoever wrote it.
+    fn sync(&mut self, state: &State) -> Result<()>;
 }

@@ -4,14 +4,18 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use taskstore::{Builder, Error, Origin, Result, Store};
+use taskstore_commands::Options;
 
 use crate::git::Repository;
 
 const FOLDER: &str = ".tasks";
 
-/// Starts a handle on the `named` store, or else on the nearest one.
-pub fn store(named: Option<PathBuf>) -> Result<Builder> {
-    if let Some(folder) = named {
+/// Starts a handle on the store that `options` name, or else on the nearest one.
+pub fn store(options: &Options) -> Result<Builder> {
+    if let Some(url) = options.db() {
+        return Store::connect(url);
+    }
+    if let Some(folder) = options.dir() {
         return Ok(Store::builder(folder));
     }
     let here = env::current_dir()
@@ -26,6 +30,16 @@ pub fn store(named: Option<PathBuf>) -> Result<Builder> {
     let folders = below_root.into_iter().flat_map(Path::ancestors).map(|folder| root.join(folder));
     let owner = { folders }.find(|folder| has_store(folder)).unwrap_or(root.clone());
     Ok(Store::builder(owner.join(FOLDER)).within(root))
+}
+
+/// The URL of the database that `options` name, without its password.
+pub fn database_name(options: &Options) -> Result<Option<String>> {
+    options.db().map(|url| Ok(Store::connect(url)?.open()?.name())).transpose()
+}
+
+/// `None` for a store in a database.
+pub fn folder_of(store: &Store) -> Option<&Path> {
+    Some(store.folder()).filter(|folder| !folder.as_os_str().is_empty())
 }
 
 /// A broken link counts: it is reported, where passing over it would quietly select another store.

@@ -12,7 +12,7 @@ pub fn open_shared(options: &Options) -> Result<(Store, bool)> {
     let given = options.caller(User::Model, discovery::user_name());
     let has_own_token = given.token.is_none();
     let token = Some(given.token.clone().map_or_else(taskstore::new_token, Ok)?);
-    let store = discovery::store(options.dir())?.caller(Caller { token, shared: true, ..given }).open()?;
+    let store = discovery::store(options)?.caller(Caller { token, shared: true, ..given }).open()?;
     if !has_own_token {
         // Takes up renewing what an earlier process claimed. If the store is at fault, the first real call says so.
         store.execute(&KeepAlive::new().into()).ok();

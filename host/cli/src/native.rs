@@ -4,7 +4,8 @@ use std::time::Duration;
 use std::{env, path};
 
 use taskstore::tools::Backend;
-use taskstore::{Caller, Reply, Request, Result, Store, Watch, waiting};
+use taskstore::waiting::{self, Waiter};
+use taskstore::{Caller, Reply, Request, Result, Store};
 use taskstore_commands::{Host, Options, User};
 
 use crate::confine::Parent;
@@ -12,7 +13,7 @@ use crate::{discovery, identity};
 
 pub struct Native {
     link: Link,
-    watch: Watch,
+    watch: Box<dyn Waiter + Send>,
     program: Vec<String>,
     /// Whether the token was made by this process, and so dies with it.
     pub has_own_token: bool,
@@ -30,7 +31,7 @@ impl Native {
         Self::new(options, || {
             let caller = options.caller(user, discovery::user_name());
             // With no chores there is no thread to start. The command flushes before it ends.
-            let store = discovery::store(options.dir())?.caller(caller).renew_leases(false).refresh_files(false);
+            let store = discovery::store(options)?.caller(caller).renew_leases(false).refresh_files(false);
             Ok((store.open()?, false))
         })
     }
@@ -41,13 +42,20 @@ impl Native {
     }
 
     fn new(options: &Options, open: impl FnOnce() -> Result<(Store, bool)>) -> Result<Self> {
-        let (watch, link, has_own_token) = match Parent::find(options)? {
-            Some(parent) => (Watch::new(&parent.greeting.store), Link::Confined(parent), false),
-            None => open().map(|(store, is_own)| (Watch::new(store.folder()), Link::Direct(store), is_own))?,
+        let (link, has_own_token) = match Parent::find(options)? {
+            Some(parent) => (Link::Confined(parent), false),
+            None => open().map(|(store, is_own)| (Link::Direct(store), is_own))?,
+        };
+        let watch: Box<dyn Waiter + Send> = match &link {
+            Link::Direct(store) => Box::new(store.watch()),
+            Link::Confined(parent) => parent.waiter(),
         };
         let mut program = vec![env::args_os().next().unwrap_or_default().to_string_lossy().into_owned()];
         if let Some(dir) = options.dir() {
             program.extend(["--dir".to_owned(), path::absolute(&dir).unwrap_or(dir).display().to_string()]);
+        }
+        if let Some(url) = discovery::database_name(options)?.filter(|_| options.db_option().is_some()) {
+            program.extend(["--db".to_owned(), url]);
         }
         Ok(Self { link, watch, program, has_own_token })
     }
@@ -72,7 +80,7 @@ impl Backend for Native {
             Link::Direct(store) => store.execute_as(&Caller { origin, ..store.caller().clone() }, request),
             // The waiting is done here, so that it ends when this process does.
             Link::Confined(parent) => {
-                waiting::patiently(request, &mut self.watch, |once| parent.execute(once, &origin))
+                waiting::patiently(request, &mut *self.watch, |once| parent.execute(once, &origin))
             }
         }
     }
@@ -98,6 +106,6 @@ impl Host for Native {
     }
 
     fn await_change(&mut self) {
-        self.watch.wait(Duration::MAX);
+        self.watch.await_change(Duration::MAX);
     }
 }

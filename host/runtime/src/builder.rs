@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
@@ -6,7 +6,7 @@ use taskstore_rules::{Caller, Error, Origin, Result, Role};
 
 use crate::Store;
 use crate::connection::{Chores, Connection};
-use crate::folder::Location;
+use crate::place::Place;
 use crate::sandbox::Grants;
 
 /// Sets up a [`Store`]. Start with [`Store::builder`].
@@ -23,7 +23,7 @@ use crate::sandbox::Grants;
 /// ```
 #[must_use]
 pub struct Builder {
-    location: Location,
+    place: Place,
     caller: Caller,
     tool_role: Role,
     makes_token: bool,
@@ -32,9 +32,9 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub(crate) fn new(path: &Path) -> Self {
+    pub(crate) fn new(place: Place) -> Self {
         Self {
-            location: Location { path: path.to_owned(), workspace: None },
+            place,
             caller: Caller { agent: "anonymous".to_owned(), ..Caller::default() },
             tool_role: Role::Worker,
             makes_token: true,
@@ -95,7 +95,9 @@ impl Builder {
     /// Refuses a store folder that is a symbolic link out of `workspace`. Use this where the folder was found, not
     /// named by the user: a cloned repository can bring such a link along.
     pub fn within(mut self, workspace: impl Into<PathBuf>) -> Self {
-        self.location.workspace = Some(workspace.into());
+        if let Some(location) = self.place.location_mut() {
+            location.workspace = Some(workspace.into());
+        }
         self
     }
 
@@ -105,7 +107,7 @@ impl Builder {
         self
     }
 
-    /// Replaces the system clock, for example to test what happens when a lease ends.
+    /// Replaces the clock of the system or the database, for example to test what happens when a lease ends.
     ///
     /// ```
     /// use std::time::{Duration, SystemTime};
@@ -122,7 +124,7 @@ impl Builder {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn clock(mut self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
-        self.grants.clock = Arc::new(now);
+        self.grants.clock = Some(Arc::new(now));
         self
     }
 
@@ -139,9 +141,11 @@ impl Builder {
             self.caller.token = Some(new_token()?);
         }
         // The folder may be opened later, when the process has moved.
-        self.location.path = std::path::absolute(&self.location.path)
-            .map_err(|cause| Error::unavailable(format_args!("Cannot locate the store: {cause}"), false))?;
-        Ok(Store::new(self.caller, self.tool_role, Connection::open(self.location, self.grants, self.chores)?))
+        if let Some(location) = self.place.location_mut() {
+            location.path = std::path::absolute(&location.path)
+                .map_err(|cause| Error::unavailable(format_args!("Cannot locate the store: {cause}"), false))?;
+        }
+        Ok(Store::new(self.caller, self.tool_role, Connection::open(self.place, self.grants, self.chores)?))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Loads the precompiled component, once for each process.
+//! Loads the precompiled components, once for each process.
 #![expect(unsafe_code, reason = "wasmtime cannot check native code, and this is the code that the build made")]
 
 use std::sync::LazyLock;
@@ -10,8 +10,23 @@ use wasmtime::{Config, Engine};
 #[repr(C, align(65536))]
 struct PageAligned<T: ?Sized>(T);
 
-static NATIVE_CODE: &PageAligned<[u8]> =
-    &PageAligned(*include_bytes!(concat!(env!("OUT_DIR"), "/taskstore_component.cwasm")));
+macro_rules! precompiled {
+    ($(#[$attribute:meta])* $function:ident, $file:literal) => {
+        $(#[$attribute])*
+        pub fn $function() -> wasmtime::Result<&'static Component> {
+            static CODE: &PageAligned<[u8]> = &PageAligned(*include_bytes!(concat!(env!("OUT_DIR"), $file)));
+            static LOADED: LazyLock<Result<Component, String>> = LazyLock::new(|| load(&CODE.0).map_err(|it| format!("{it:#}")));
+            LOADED.as_ref().map_err(|cause| wasmtime::format_err!("{cause}"))
+        }
+    };
+}
+
+precompiled!(component, "/taskstore_component.cwasm");
+precompiled!(
+    #[cfg(feature = "postgres")]
+    database_component,
+    "/taskstore_database.cwasm"
+);
 
 /// The settings must agree with those in `taskstore-precompile`.
 pub fn config() -> Config {
@@ -21,20 +36,15 @@ pub fn config() -> Config {
     config
 }
 
-pub fn component() -> wasmtime::Result<&'static Component> {
-    static COMPONENT: LazyLock<Result<Component, String>> = LazyLock::new(|| load().map_err(|it| format!("{it:#}")));
-    COMPONENT.as_ref().map_err(|cause| wasmtime::format_err!("{cause}"))
-}
-
 #[cfg(not(target_os = "linux"))]
-fn load() -> wasmtime::Result<Component> {
+fn load(code: &'static [u8]) -> wasmtime::Result<Component> {
     // SAFETY: the build script made these bytes with this version of wasmtime.
-    unsafe { Component::deserialize(&Engine::new(&config())?, &NATIVE_CODE.0) }
+    unsafe { Component::deserialize(&Engine::new(&config())?, code) }
 }
 
 /// Runs the code where it lies in the executable. Copying it would take longer than a whole command.
 #[cfg(target_os = "linux")]
-fn load() -> wasmtime::Result<Component> {
+fn load(code: &'static [u8]) -> wasmtime::Result<Component> {
     use rustix::mm::{MprotectFlags, mprotect};
 
     struct InPlace;
@@ -45,7 +55,7 @@ fn load() -> wasmtime::Result<Component> {
         }
 
         fn publish_executable(&self, start: *const u8, length: usize) -> wasmtime::Result<()> {
-            // SAFETY: the pages lie within `NATIVE_CODE`, which stays readable and is never written.
+            // SAFETY: the pages lie within the code, which stays readable and is never written.
             Ok(unsafe { mprotect(start.cast_mut().cast(), length, MprotectFlags::READ | MprotectFlags::EXEC) }?)
         }
 
@@ -56,5 +66,5 @@ fn load() -> wasmtime::Result<Component> {
 
     let engine = Engine::new(config().with_custom_code_memory(Some(std::sync::Arc::new(InPlace))))?;
     // SAFETY: the build script made these bytes with this version of wasmtime, and they are static and immutable.
-    unsafe { Component::deserialize_raw(&engine, (&NATIVE_CODE.0).into()) }
+    unsafe { Component::deserialize_raw(&engine, code.into()) }
 }

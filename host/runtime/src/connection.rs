@@ -9,6 +9,7 @@ use taskstore_rules::{Caller, Error, ErrorCode, Reply, Request, Result, request}
 
 use crate::folder::{self, Location};
 use crate::instance::Instance;
+use crate::place::Place;
 use crate::sandbox::Grants;
 
 /// Half of the 100 ms within which task files follow a change. The rest is for writing them.
@@ -23,7 +24,7 @@ pub struct Chores {
 }
 
 pub struct Connection {
-    pub location: Location,
+    pub place: Place,
     grants: Grants,
     chores: Chores,
     /// Callers that have written since they were last seen to hold nothing.
@@ -37,10 +38,10 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn open(location: Location, grants: Grants, chores: Chores) -> Result<Self> {
+    pub fn open(place: Place, grants: Grants, chores: Chores) -> Result<Self> {
         Ok(Self {
-            folder: location.open()?,
-            location,
+            folder: place.location().map_or(Ok(None), Location::open)?,
+            place,
             grants,
             chores,
             holders: Vec::new(),
@@ -55,11 +56,13 @@ impl Connection {
     pub fn execute(&mut self, caller: &Caller, request: &Request) -> Result<Reply> {
         let reply = match self.send(caller, request) {
             // The component has found something to store. Until now, a refusal has left no folder behind.
-            Err(error) if error.code == ErrorCode::ReadOnly && self.folder.is_none() => {
-                self.location.make().and_then(|()| self.send(caller, request))
+            Err(error)
+                if error.code == ErrorCode::ReadOnly && self.folder.is_none() && self.place.folder().is_some() =>
+            {
+                self.make_folder().and_then(|()| self.send(caller, request))
             }
             // The component knows only the name of a folder that it was given.
-            Ok(Reply::Status(summary)) => Ok(Reply::Status(Summary { store: Some(self.name()), ..summary })),
+            Ok(Reply::Status(summary)) => Ok(Reply::Status(Summary { store: Some(self.place.name()), ..summary })),
             reply => reply,
         };
         if request.writes() && reply.as_ref().map_or_else(|error| error.code == ErrorCode::Unavailable, |_| true) {
@@ -82,8 +85,8 @@ impl Connection {
     }
 
     fn send(&mut self, caller: &Caller, request: &Request) -> Result<Reply> {
-        if self.folder.as_ref().is_none_or(folder::is_removed) {
-            let reopened = self.location.open()?;
+        if let Some(location) = self.place.location().filter(|_| self.folder.as_ref().is_none_or(folder::is_removed)) {
+            let reopened = location.open()?;
             if reopened.is_some() || self.folder.is_some() {
                 (self.folder, self.instance) = (reopened, None);
             }
@@ -109,12 +112,16 @@ impl Connection {
     }
 
     fn instantiate(&self) -> wasmtime::Result<Instance> {
+        #[cfg(feature = "postgres")]
+        if let Place::Database(address) = &self.place {
+            return Instance::on_database(address, &self.grants);
+        }
         let folder = self.folder.as_ref().map(Dir::try_clone).transpose()?;
-        Instance::new(folder.map(|dir| (dir, self.name())), &self.grants)
+        Instance::new(folder.map(|dir| (dir, self.place.name())), &self.grants)
     }
 
-    fn name(&self) -> String {
-        self.location.path.display().to_string()
+    pub fn make_folder(&self) -> Result<()> {
+        self.place.location().map_or(Ok(()), Location::make)
     }
 
     pub fn flush(&mut self) {

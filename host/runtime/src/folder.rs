@@ -34,7 +34,8 @@ impl Location {
         let dir = dir.map_err(|cause| self.fault("open", &cause))?;
         if is_on_network(&dir) {
             let error = Error::unavailable(format_args!("{} is on a network file system", self.path.display()), false);
-            let hint = "Keep the store on a local disk. Sharing between machines takes a database such as PostgreSQL.";
+            let hint =
+                "Keep the store on a local disk. To share one between machines, keep it in PostgreSQL with --db.";
             return Err(Error { hint: hint.to_owned(), ..error });
         }
         // Whoever made the folder may not have synced it yet, and the guest cannot reach the names that lead to it.

@@ -1,6 +1,7 @@
 //! One instance of the component.
 
 use cap_std::fs::Dir;
+use wasmtime::component::{Component, Linker};
 
 use self::exports::taskstore::store::session::Settings;
 use crate::code;
@@ -21,8 +22,28 @@ pub struct Instance {
 impl Instance {
     pub fn new(folder: Option<(Dir, String)>, grants: &Grants) -> wasmtime::Result<Self> {
         let component = code::component()?;
-        let mut store = Sandbox::store(component.engine(), folder, grants);
-        let exports = Embedded::instantiate(&mut store, component, &Sandbox::linker(component.engine())?)?;
+        Self::start(
+            component,
+            Sandbox::store(component.engine(), folder, grants),
+            &Sandbox::linker(component.engine())?,
+        )
+    }
+
+    #[cfg(feature = "postgres")]
+    pub fn on_database(address: &std::sync::Arc<crate::postgres::Address>, grants: &Grants) -> wasmtime::Result<Self> {
+        let component = code::database_component()?;
+        let (mut store, mut linker) =
+            (Sandbox::store(component.engine(), None, grants), Sandbox::linker(component.engine())?);
+        crate::postgres::give_log(address, grants.clock.clone(), &mut store, &mut linker)?;
+        Self::start(component, store, &linker)
+    }
+
+    fn start(
+        component: &Component,
+        mut store: wasmtime::Store<Sandbox>,
+        linker: &Linker<Sandbox>,
+    ) -> wasmtime::Result<Self> {
+        let exports = Embedded::instantiate(&mut store, component, linker)?;
         let settings = Settings { defer_task_files: true, folder_on_demand: true };
         sandbox::enter(|| exports.taskstore_store_session().call_configure(&mut store, settings))?;
         Ok(Self { store, exports })

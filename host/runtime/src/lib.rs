@@ -29,6 +29,9 @@ mod code;
 mod connection;
 mod folder;
 mod instance;
+mod place;
+#[cfg(feature = "postgres")]
+mod postgres;
 #[doc(hidden)]
 pub mod sandbox;
 mod store;

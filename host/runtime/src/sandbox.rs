@@ -23,14 +23,15 @@ pub(crate) type Randomness = Arc<Mutex<dyn FnMut() -> u64 + Send>>;
 /// What a guest gets besides its folder.
 #[derive(Clone)]
 pub struct Grants {
-    pub(crate) clock: Clock,
+    /// `None` for the system's, or the database's.
+    pub(crate) clock: Option<Clock>,
     pub(crate) randomness: Option<Randomness>,
     pub(crate) memory_limit: usize,
 }
 
 impl Default for Grants {
     fn default() -> Self {
-        Self { clock: Arc::new(SystemTime::now), randomness: None, memory_limit: 3 << 30 }
+        Self { clock: None, randomness: None, memory_limit: 3 << 30 }
     }
 }
 
@@ -41,6 +42,8 @@ pub struct Sandbox {
     folder: Option<(Dir, String)>,
     randomness: Option<Randomness>,
     limits: StoreLimits,
+    #[cfg(feature = "postgres")]
+    pub(crate) log: Option<crate::postgres::Log>,
 }
 
 impl Sandbox {
@@ -56,7 +59,15 @@ impl Sandbox {
         let folder =
             folder.map(|(dir, name)| (Dir::new(dir.into_std_file(), FsPerms::ReadWrite, OpenMode::all(), true), name));
         let limits = StoreLimitsBuilder::new().memory_size(grants.memory_limit).trap_on_grow_failure(true).build();
-        let sandbox = Self { wasi, table: ResourceTable::new(), folder, randomness: grants.randomness.clone(), limits };
+        let sandbox = Self {
+            wasi,
+            table: ResourceTable::new(),
+            folder,
+            randomness: grants.randomness.clone(),
+            limits,
+            #[cfg(feature = "postgres")]
+            log: None,
+        };
         let mut store = wasmtime::Store::new(engine, sandbox);
         store.limiter(|sandbox| &mut sandbox.limits);
         // By default a reply may have 128 MiB, which a whole large store can pass.
@@ -148,7 +159,7 @@ impl HasData for Resources {
     type Data<'a> = &'a mut ResourceTable;
 }
 
-struct WallClock(Clock);
+struct WallClock(Option<Clock>);
 
 impl HostWallClock for WallClock {
     fn resolution(&self) -> Duration {
@@ -156,7 +167,11 @@ impl HostWallClock for WallClock {
     }
 
     fn now(&self) -> Duration {
-        self.0().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
+        self.0
+            .as_ref()
+            .map_or_else(SystemTime::now, |now| now())
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .unwrap_or_default()
     }
 }
 

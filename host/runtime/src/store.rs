@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -8,6 +8,7 @@ use taskstore_rules::{Caller, Operation, Reply, Request, Result, Role, Task, rep
 use taskstore_tools::{self as tools, Answer, Backend, Format, ToolSet};
 
 use crate::connection::Connection;
+use crate::place::Place;
 use crate::{Builder, Watch};
 
 /// A handle on a task store, for one agent.
@@ -19,7 +20,7 @@ use crate::{Builder, Watch};
 pub struct Store {
     caller: Caller,
     tool_role: Role,
-    folder: PathBuf,
+    place: Place,
     shared: Arc<Shared>,
     caretaker: OnceLock<Option<JoinHandle<()>>>,
 }
@@ -33,7 +34,14 @@ struct Shared {
 impl Store {
     /// Starts to set up a handle on the store in `folder`, which is the `.tasks` folder itself.
     pub fn builder(folder: impl AsRef<Path>) -> Builder {
-        Builder::new(folder.as_ref())
+        Builder::new(folder.as_ref().to_owned().into())
+    }
+
+    /// Starts to set up a handle on a store in PostgreSQL, at a URL such as `postgres://agent@db.example/work?store=app`.
+    /// It connects with the first request.
+    #[cfg(feature = "postgres")]
+    pub fn connect(url: &str) -> Result<Builder> {
+        Ok(Builder::new(Place::Database(crate::postgres::Address::parse(url)?.into())))
     }
 
     /// Opens the store in `folder` with the [`Builder`]'s defaults.
@@ -42,9 +50,9 @@ impl Store {
     }
 
     pub(crate) fn new(caller: Caller, tool_role: Role, connection: Connection) -> Self {
-        let folder = connection.location.path.clone();
+        let place = connection.place.clone();
         let shared = Shared { connection: Mutex::new(connection), changed: Condvar::new() };
-        Self { caller, tool_role, folder, shared: Arc::new(shared), caretaker: OnceLock::new() }
+        Self { caller, tool_role, place, shared: Arc::new(shared), caretaker: OnceLock::new() }
     }
 
     /// The identity that this handle acts under.
@@ -52,14 +60,24 @@ impl Store {
         &self.caller
     }
 
-    /// The store's folder, which may not exist yet.
+    /// The store's folder, which may not exist yet. For a store in a database, the path is empty.
     pub fn folder(&self) -> &Path {
-        &self.folder
+        self.place.folder().unwrap_or(Path::new(""))
+    }
+
+    /// Which store this is: its folder, or its URL without the password.
+    pub fn name(&self) -> String {
+        self.place.name()
+    }
+
+    /// A way to wait for this store to change.
+    pub fn watch(&self) -> Watch {
+        self.place.watch()
     }
 
     /// Makes the store's folder now, empty, instead of with the first change.
     pub fn make_folder(&self) -> Result<()> {
-        self.shared.lock().location.make()
+        self.shared.lock().make_folder()
     }
 
     /// Runs any request, for programs that pass requests on.
@@ -69,7 +87,7 @@ impl Store {
 
     /// Runs any request for another caller, whose leases this handle then renews like its own.
     pub fn execute_as(&self, caller: &Caller, request: &Request) -> Result<Reply> {
-        waiting::patiently(request, &mut Watch::new(&self.folder), |request| {
+        waiting::patiently(request, &mut self.watch(), |request| {
             let mut connection = self.shared.lock();
             // A busy caller can keep the lock from the background thread, so it lends a hand.
             connection.do_due_chores();

@@ -3,6 +3,7 @@
 mod baseline;
 mod bulk;
 mod cold;
+mod database;
 mod doors;
 mod graphs;
 mod measure;
@@ -14,12 +15,13 @@ mod throughput;
 use std::env;
 use std::path::Path;
 
-const PARTS: [(&str, fn()); 7] = [
+const PARTS: [(&str, fn()); 8] = [
     ("cold", cold::time),
     ("rivals", rivals::time),
     ("bulk", bulk::time),
     ("throughput", throughput::time),
     ("doors", doors::time),
+    ("database", database::time),
     ("runner", runner::time),
     ("packages", packages::time),
 ];
@@ -28,6 +30,7 @@ const PARTS: [(&str, fn()); 7] = [
 fn main() {
     let arguments: Vec<String> = env::args().skip(1).filter(|word| word != "--bench").collect();
     match arguments.as_slice() {
+        [mode, system, url] if mode == "worker" && url.starts_with("postgres:") => database::work(system, url),
         [mode, system, folder] if mode == "worker" => throughput::work(system, Path::new(folder)),
         [mode] if mode == "steps" => doors::take_steps(),
         named => {

@@ -262,7 +262,11 @@ impl<F: Folder, M: Machine> Log for Journal<F, M> {
         staged.side_file.iter().for_each(|path| folder::discard(&self.folder, path));
     }
 
-    fn sync(&mut self, end: Mark) -> Result<()> {
-        self.sync_to(end).map_err(|cause| Error::unavailable(format_args!("Cannot sync the journal: {cause}"), true))
+    fn sync(&mut self, state: &State) -> Result<()> {
+        self.sync_to(state.head).map_err(unsynced)
     }
+}
+
+fn unsynced(cause: io::Error) -> Error {
+    Error::unavailable(format_args!("Cannot sync the journal: {cause}"), true)
 }

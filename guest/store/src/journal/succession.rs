@@ -114,7 +114,7 @@ impl<F: Folder, M: Machine> Journal<F, M> {
     ///
     /// As with task files, the stub is staged, checked to be the newest, and renamed once older ones are removed.
     pub fn retire_predecessors(&mut self, end: Mark) -> Result<()> {
-        self.sync(end)?;
+        self.sync_to(end).map_err(super::unsynced)?;
         // If it is missing, it has been retired itself.
         let Some(length) = self.volume.as_ref().map(|volume| volume.promised) else { return Ok(()) };
         let forward = Forward { journal: self.generation, length, carried: None };

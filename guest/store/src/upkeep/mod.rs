@@ -6,3 +6,5 @@ mod leftovers;
 mod prune;
 mod recovery;
 mod survey;
+
+pub use prune::half_pruned;

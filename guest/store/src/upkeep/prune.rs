@@ -32,13 +32,8 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
             survey.deletions.extend(pruned.removed.iter().map(|id| (id.clone(), u64::MAX)));
             return Ok(Pruned { events: survey.retell(cutoff, |_, _| {})?, ..pruned });
         }
-        let events = self.erase(&Compaction { agent: &caller.agent, operation: "prune", cutoff }).map_err(|cause| {
-            let message = format!("The tasks are removed, but their text may still be in the folder. {cause}");
-            let message = message.trim_end_matches(" Nothing was changed.");
-            Error::new(cause.code, message, "Remove the cause, then prune again.")
-                .with(|details| details.may_have_been_made = Some(true))
-        })?;
-        Ok(Pruned { events, ..pruned })
+        let erased = self.erase(&Compaction { agent: &caller.agent, operation: "prune", cutoff });
+        Ok(Pruned { events: erased.map_err(|cause| half_pruned(&cause))?, ..pruned })
     }
 
     fn erase(&mut self, compaction: &Compaction<'_>) -> Result<u64> {
@@ -117,4 +112,11 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
         self.unshed_heartbeats = 0;
         self.follow_commits()
     }
+}
+
+/// The error of a prune that has removed its tasks and not yet their history.
+pub fn half_pruned(cause: &Error) -> Error {
+    let message = format!("The tasks are removed, but their text may still be in the store. {cause}");
+    Error::new(cause.code, message.trim_end_matches(" Nothing was changed."), "Remove the cause, then prune again.")
+        .with(|details| details.may_have_been_made = Some(true))
 }

@@ -37,7 +37,8 @@ fn ignores_hangups() -> bool {
 }
 
 pub struct Launcher {
-    store: PathBuf,
+    /// `None` for a store in a database.
+    store: Option<PathBuf>,
     binary: PathBuf,
     wall: Option<Wall>,
 }
@@ -66,10 +67,10 @@ pub enum Ending {
 
 impl Launcher {
     /// Proves the wall, unless there is to be none.
-    pub fn new(store: &Path, wall: Option<Wall>) -> Result<Self> {
+    pub fn new(store: Option<&Path>, wall: Option<Wall>) -> Result<Self> {
         let lost = |cause| Error::unavailable(format_args!("Cannot locate the store or this program: {cause}"), false);
         let binary = env::current_exe().and_then(|binary| binary.canonicalize()).map_err(lost)?;
-        let launcher = Self { store: store.canonicalize().map_err(lost)?, binary, wall };
+        let launcher = Self { store: store.map(Path::canonicalize).transpose().map_err(lost)?, binary, wall };
         if launcher.wall.is_some() {
             let folder = rendezvous::make().map_err(no_wall)?;
             let mut trial = launcher.start(&[], folder.path(), Mode::Batch, |keeper| {
@@ -96,13 +97,17 @@ impl Launcher {
         keeper.args(["keep", "--line", &keepers_line.as_raw_fd().to_string()]);
         keeper.args((mode == Mode::Batch).then_some("--batch"));
         keeper.args(ignores_hangups().then_some("--nohup"));
-        if self.wall.is_some() {
-            keeper.arg("--walled").arg(&self.store);
+        if let Some(store) = self.store.as_ref().filter(|_| self.wall.is_some()) {
+            keeper.arg("--walled").arg(store);
         }
         keeper.arg("--").args(command);
 
         keeper.env_remove("TASKSTORE_AGENT").env_remove("TASKSTORE_TOKEN").env_remove("TASKSTORE_ROLE");
-        keeper.env("TASKSTORE_DIR", &self.store).env(rendezvous::VARIABLE, socket_folder.join(rendezvous::SOCKET));
+        match &self.store {
+            Some(store) => keeper.env("TASKSTORE_DIR", store),
+            None => keeper.env_remove("TASKSTORE_DIR").env_remove("PGPASSWORD"),
+        };
+        keeper.env_remove("TASKSTORE_DB").env(rendezvous::VARIABLE, socket_folder.join(rendezvous::SOCKET));
         if discovery::on_path("taskstore").is_none() {
             let path = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
             let extended = env::join_paths(env::split_paths(&path).chain(self.binary.parent().map(Path::to_owned)));
@@ -115,7 +120,8 @@ impl Launcher {
 
     fn behind_wall(&self, socket_folder: &Path) -> Command {
         let Some(wall) = &self.wall else { return Command::new(&self.binary) };
-        let mut command = wall.around(&[&self.store, &self.binary], socket_folder);
+        let mut command = wall
+            .around(&self.store.iter().chain([&self.binary]).map(PathBuf::as_path).collect::<Vec<_>>(), socket_folder);
         command.arg(&self.binary);
         command
     }

@@ -50,7 +50,7 @@ impl Confined {
         let wall = (!self.unconfined).then(|| wall::Wall::find(self.allow_namespaces)).transpose()?;
         // Only a folder that exists can be made read-only.
         store.make_folder()?;
-        let launcher = Launcher::new(store.folder(), wall)?;
+        let launcher = Launcher::new(crate::discovery::folder_of(&store), wall)?;
         Ok((Arc::new(store), has_own_token, launcher))
     }
 }

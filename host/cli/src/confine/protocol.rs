@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -12,15 +13,22 @@ use taskstore::{Caller, Error, Origin, limits};
 pub struct Greeting {
     /// Without its token.
     pub caller: Caller,
-    pub store: PathBuf,
+    /// The real path of the store's folder, if it has one.
+    pub folder: Option<PathBuf>,
+    pub name: String,
 }
 
 /// There is no field for an identity, so none can be asked for.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Question<Request> {
-    Execute { request: Request, origin: Option<Origin> },
+    Execute {
+        request: Request,
+        origin: Option<Origin>,
+    },
     Flush,
+    /// Answered once the store may have changed, or after this long.
+    AwaitChange(Duration),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -29,7 +29,8 @@ impl Socket {
         let folder = rendezvous::make().map_err(failed)?;
         let listener = UnixListener::bind(folder.path().join(SOCKET)).map_err(failed)?;
         let caller = Caller { token: None, ..store.caller().clone() };
-        let greeting = Greeting { caller, store: store.folder().canonicalize().map_err(failed)? };
+        let real_path = crate::discovery::folder_of(store).map(Path::canonicalize).transpose().map_err(failed)?;
+        let greeting = Greeting { caller, folder: real_path, name: store.name() };
         let (served, is_closed) = (Arc::new((greeting, store.clone(), handle)), Arc::<AtomicBool>::default());
         let socket = Self { folder, is_closed: is_closed.clone() };
         thread::spawn(move || {
@@ -62,7 +63,7 @@ fn converse(
     handle: impl Fn(Request, Option<Origin>) -> Result<Reply>,
 ) -> io::Result<()> {
     protocol::send(stream, greeting)?;
-    let mut input = BufReader::new(stream);
+    let (mut input, mut watch) = (BufReader::new(stream), store.watch());
     loop {
         let reply = match protocol::receive(&mut input, LONGEST_QUESTION) {
             Ok(Question::Execute { request, origin }) => {
@@ -70,6 +71,10 @@ fn converse(
             }
             Ok(Question::Flush) => {
                 store.flush();
+                Ok(String::new())
+            }
+            Ok(Question::AwaitChange(at_most)) => {
+                watch.wait(at_most);
                 Ok(String::new())
             }
             Err(cause) if cause.kind() == ErrorKind::InvalidData => Err(Error::invalid(

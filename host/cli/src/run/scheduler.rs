@@ -9,7 +9,7 @@ use std::time::Duration;
 use libc::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use taskstore::request::{List, Log, Ready};
-use taskstore::{Error, Result, State, Task, TaskId, Watch};
+use taskstore::{Error, Result, State, Task, TaskId};
 
 use super::job::{Job, unless_refused};
 use super::progress::Progress;
@@ -47,7 +47,7 @@ impl Scheduler {
             .map_err(|cause| Error::unavailable(format_args!("Cannot catch signals: {cause}"), false))?;
         let (on_signal, on_change) = (events.0.clone(), events.0.clone());
         thread::spawn(move || signals.forever().try_for_each(|signal| on_signal.send(Event::Signal(signal))).ok());
-        let mut watch = Watch::new(runner.store.folder());
+        let mut watch = runner.store.watch();
         thread::spawn(move || {
             while on_change.send(Event::StoreChanged).is_ok() {
                 watch.wait(Duration::MAX);

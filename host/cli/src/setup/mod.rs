@@ -38,6 +38,10 @@ pub fn run(harness: Harness, options: &Options, dry_run: bool, console: &mut Con
     if let Some(store) = options.dir().filter(|dir| env::var_os("TASKSTORE_DIR").is_none_or(|named| *dir != named)) {
         command.extend(["--dir".to_owned(), std::path::absolute(&store).unwrap_or(store).display().to_string()]);
     }
+    if let Some(url) = discovery::database_name(options)?.filter(|_| options.db_option().is_some()) {
+        console.warn("No password is written. Set PGPASSWORD in the harness's environment.");
+        command.extend(["--db".to_owned(), url]);
+    }
     // Every file is read before any is written, so that one that is refused leaves all as they were.
     let files = harness.files(&command).iter().map(|file| edit(&root, file)).collect::<Result<Vec<_>>>()?;
     for file in files.iter().filter(|file| !dry_run && !file.added.is_empty()) {

@@ -1,15 +1,12 @@
-//! The store's folder, clock and randomness on WASI. Files are read and written by position, never through streams,
-//! which some hosts serve from another thread at a cost of milliseconds.
+//! The store's folder on WASI. Files are read and written by position, never through streams, which some hosts serve
+//! from another thread at a cost of milliseconds.
 
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::rc::Rc;
-use std::time::Duration;
 
-use taskstore_rules::Timestamp;
-use taskstore_rules::waiting::{POLL_INTERVAL, Waiter};
-use taskstore_store::{Access, File, FileStatus, Folder, Machine};
-use wasip2::clocks::{monotonic_clock, wall_clock};
+use taskstore_store::{Access, File, FileStatus, Folder};
+use taskstore_wasi::timestamp;
 use wasip2::filesystem::preopens;
 use wasip2::filesystem::types::{Descriptor, DescriptorFlags, ErrorCode, OpenFlags, PathFlags};
 
@@ -119,11 +116,6 @@ impl File for WasiFile {
     }
 }
 
-fn timestamp(time: wall_clock::Datetime) -> Timestamp {
-    let millis = Duration::new(time.seconds, time.nanoseconds).as_millis();
-    Timestamp::from_unix_millis(millis.try_into().unwrap_or(i64::MAX))
-}
-
 fn io_error(code: ErrorCode) -> io::Error {
     match code {
         ErrorCode::NoEntry => ErrorKind::NotFound.into(),
@@ -137,33 +129,5 @@ fn io_error(code: ErrorCode) -> io::Error {
             io::Error::new(ErrorKind::InvalidInput, "it is not a file")
         }
         code => io::Error::other(code.name()),
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct WasiMachine;
-
-impl Machine for WasiMachine {
-    fn now(&self) -> Timestamp {
-        timestamp(wall_clock::now())
-    }
-
-    fn random(&self) -> u64 {
-        wasip2::random::random::get_random_u64()
-    }
-
-    fn sleep(&self, duration: Duration) {
-        monotonic_clock::subscribe_duration(duration.as_nanos() as u64).block();
-    }
-}
-
-impl Waiter for WasiMachine {
-    fn elapsed(&self) -> Duration {
-        Duration::from_nanos(monotonic_clock::now())
-    }
-
-    /// WASI has no way to hear of a change.
-    fn await_change(&mut self, at_most: Duration) {
-        self.sleep(at_most.min(POLL_INTERVAL));
     }
 }
