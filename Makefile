@@ -27,7 +27,8 @@ test: build packages $(WASMTIME) $(CLIENTS)
 	@$(call need,bwrap --version,bubblewrap)
 	@$(call need,git --version,git)
 	@$(call need,ls /usr/lib/postgresql/*/bin/initdb,postgresql)
-	@$(call need,ip -V && openssl version && faketime now true,iproute2 openssl faketime)
+	@$(call need,(chromium --version && dot -V),chromium graphviz)
+	@$(call need,(ip -V && openssl version && faketime now true),iproute2 openssl faketime)
 	cargo test --release --locked
 
 # Installs in every way that the README gives, and so compiles wasmtime once more.
@@ -43,7 +44,7 @@ lint: packages $(CLIENTS)
 	$(VENV)/ruff check && $(VENV)/ruff format --check host tests docs/*.py
 	cd host/python && $(VENV)/mypy --strict src hatch_build.py
 	cd host/node && npx eslint . && npx tsc --noEmit
-	cd tests/clients && npx eslint .
+	tests/clients/node_modules/.bin/eslint --config tests/clients/eslint.config.js tests/clients host/cli/src/board
 
 SEEDS ?= 1000000
 simulate:

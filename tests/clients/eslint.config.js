@@ -1,4 +1,10 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-export default [{ ignores: [".venv"] }, js.configs.recommended, { languageOptions: { globals: globals.node } }];
+// It is run from the repository's root, so that it covers the board's page too.
+export default [
+  { ignores: ["**/.venv"] },
+  js.configs.recommended,
+  { files: ["tests/**"], languageOptions: { globals: globals.node } },
+  { files: ["host/**", "tests/clients/board.mjs"], languageOptions: { globals: globals.browser } },
+];

@@ -12,6 +12,7 @@ mod documents;
 mod exec;
 mod fixture;
 mod foreign_folders;
+mod glance;
 mod hosts;
 mod import_formats;
 mod index;

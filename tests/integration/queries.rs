@@ -68,6 +68,9 @@ end  blocked  end
     waits for root  paused  root
   waits for right  blocked  right
     waits for root  (see above)
+
+To move it on
+  taskstore unpause root
 ";
     assert_eq!(project.cli("why end").expect(0).out, expected);
 }

@@ -77,6 +77,7 @@ pub struct Page {
 #[expect(missing_docs, reason = "flattened fields have their help text in their own types")]
 pub enum Command {
     /// Create a task
+    #[command(after_help = "Example: taskstore create 'Build the API' --id api --blocked-by schema")]
     Create {
         /// One line that says what to do
         subject: String,
@@ -93,6 +94,7 @@ pub enum Command {
         work: Work,
     },
     /// Create many tasks and edges from JSON or YAML, all or nothing
+    #[command(after_help = "Example: taskstore plan plan.yaml --dry-run")]
     Plan {
         /// The plan, or - for standard input
         file: PathBuf,
@@ -104,6 +106,7 @@ pub enum Command {
         dry_run: bool,
     },
     /// Change an unfinished task; an empty description or parent removes it
+    #[command(after_help = "Example: taskstore edit api --priority 0 --add-blocker auth")]
     Edit {
         #[command(flatten)]
         target: Target,
@@ -129,6 +132,7 @@ pub enum Command {
         no_review: bool,
     },
     /// List unfinished tasks
+    #[command(after_help = "Example: taskstore list --state failed,paused")]
     List {
         /// Only tasks in this state or status; repeatable
         #[arg(long, value_delimiter = ',')]
@@ -149,29 +153,50 @@ pub enum Command {
         page: Page,
     },
     /// List the tasks that claim would hand out, in that order
+    #[command(after_help = "Example: taskstore ready --limit 10")]
     Ready {
         #[command(flatten)]
         page: Page,
     },
     /// Show one task
+    #[command(after_help = "Example: taskstore show api")]
     Show {
         /// The task
         id: String,
     },
     /// Show what a task waits for, down to the root causes
+    #[command(after_help = "Example: taskstore why api")]
     Why {
         /// The task
         id: String,
     },
     /// Show progress, who holds what, and what needs a person
+    #[command(after_help = "Example: taskstore status")]
     Status,
+    /// Draw the unfinished tasks, and what waits for what
+    #[command(after_help = "Example: taskstore graph api --format svg")]
+    Graph {
+        /// Only this task, what it waits for, and what waits for it
+        id: Option<String>,
+        /// How to draw it
+        #[arg(long, default_value = "text")]
+        format: GraphFormat,
+        /// Include finished tasks
+        #[arg(long)]
+        all: bool,
+        /// The most tasks to draw [default: 100 for mermaid and svg]
+        #[arg(long, value_name = "N")]
+        limit: Option<u32>,
+    },
     /// Print a short briefing for the start of an agent's conversation
+    #[command(after_help = "Example: taskstore brief")]
     Brief {
         /// Wrap it in the JSON that this harness wants from a hook
         #[arg(long, value_name = "HARNESS")]
         hook: Option<Hook>,
     },
     /// Show who changed what, oldest first
+    #[command(after_help = "Example: taskstore log api --limit 20")]
     Log {
         /// Only this task
         id: Option<String>,
@@ -186,6 +211,7 @@ pub enum Command {
         follow: bool,
     },
     /// Take a task under a lease
+    #[command(after_help = "Example: taskstore claim --label backend")]
     Claim {
         /// The task [default: the first that can start]
         id: Option<String>,
@@ -203,12 +229,14 @@ pub enum Command {
         if_version: Option<u64>,
     },
     /// Show the task that you hold, or take back a lapsed one, or claim the next
+    #[command(after_help = "Example: taskstore resume --agent backend")]
     Resume {
         /// The lease of a new claim, from 30 to 3600
         #[arg(long, value_name = "SECONDS", default_value_t = UNATTENDED_LEASE)]
         lease: u32,
     },
     /// Save progress for a successor, and renew the lease
+    #[command(after_help = "Example: taskstore checkpoint api 'Routes done; tests next' --artifact api.rs")]
     Checkpoint {
         #[command(flatten)]
         target: Target,
@@ -220,6 +248,7 @@ pub enum Command {
         artifact: Vec<String>,
     },
     /// Renew the lease on a task that you hold
+    #[command(after_help = "Example: taskstore renew api --lease 600")]
     Renew {
         #[command(flatten)]
         target: Target,
@@ -228,6 +257,7 @@ pub enum Command {
         lease: Option<u32>,
     },
     /// Give a task back, with its checkpoint
+    #[command(after_help = "Example: taskstore release api --blocked-by auth")]
     Release {
         #[command(flatten)]
         target: Target,
@@ -239,6 +269,7 @@ pub enum Command {
         force: bool,
     },
     /// Complete a task that you hold, or hand it in for review
+    #[command(after_help = "Example: taskstore complete api --result 'Five routes' --evidence 'make test passes'")]
     Complete {
         #[command(flatten)]
         target: Target,
@@ -253,6 +284,7 @@ pub enum Command {
         force: bool,
     },
     /// Mark a task that you hold as failed
+    #[command(after_help = "Example: taskstore fail api --error 'The database is down'")]
     Fail {
         #[command(flatten)]
         target: Target,
@@ -261,6 +293,7 @@ pub enum Command {
         error: String,
     },
     /// Make a failed task pending again
+    #[command(after_help = "Example: taskstore retry api --delay 60")]
     Retry {
         #[command(flatten)]
         target: Target,
@@ -272,6 +305,7 @@ pub enum Command {
         force: bool,
     },
     /// Accept a task in review
+    #[command(after_help = "Example: taskstore approve api")]
     Approve {
         #[command(flatten)]
         target: Target,
@@ -280,6 +314,7 @@ pub enum Command {
         force: bool,
     },
     /// Send a task in review back
+    #[command(after_help = "Example: taskstore reject api --reason 'It has no tests'")]
     Reject {
         #[command(flatten)]
         target: Target,
@@ -291,6 +326,7 @@ pub enum Command {
         force: bool,
     },
     /// Set a task aside, for example with a question for a person
+    #[command(after_help = "Example: taskstore pause api --reason 'REST or gRPC?'")]
     Pause {
         #[command(flatten)]
         target: Target,
@@ -299,6 +335,7 @@ pub enum Command {
         reason: String,
     },
     /// Make a paused task pending again
+    #[command(after_help = "Example: taskstore unpause api --answer REST")]
     Unpause {
         #[command(flatten)]
         target: Target,
@@ -307,6 +344,7 @@ pub enum Command {
         answer: Option<String>,
     },
     /// Give up a task; it goes on blocking its dependents
+    #[command(after_help = "Example: taskstore cancel api --reason 'No longer needed'")]
     Cancel {
         #[command(flatten)]
         target: Target,
@@ -315,16 +353,19 @@ pub enum Command {
         reason: Option<String>,
     },
     /// Make a completed or cancelled task pending again
+    #[command(after_help = "Example: taskstore reopen api")]
     Reopen {
         #[command(flatten)]
         target: Target,
     },
     /// Remove a task that nobody holds and nothing refers to
+    #[command(after_help = "Example: taskstore delete api")]
     Delete {
         #[command(flatten)]
         target: Target,
     },
     /// Take in the tasks of another tool or another clone, all or nothing
+    #[command(after_help = "Example: taskstore import .beads --dry-run")]
     Import {
         /// A folder of task files, issues.jsonl, tasks.json or an export; - for standard input
         path: PathBuf,
@@ -339,14 +380,17 @@ pub enum Command {
         dry_run: bool,
     },
     /// Print every task as a line of JSON, in creation order
+    #[command(after_help = "Example: taskstore export")]
     Export,
     /// Check the store, and name each thing that is wrong with its remedy
+    #[command(after_help = "Example: taskstore doctor --repair")]
     Doctor {
         /// Mend what can be mended, and keep all that is displaced in quarantine
         #[arg(long)]
         repair: bool,
     },
     /// Remove old finished tasks that nothing unfinished needs, and old history
+    #[command(after_help = "Example: taskstore prune --older-than 30 --dry-run")]
     Prune {
         /// What has not changed for this long goes; 0 takes all that is finished
         #[arg(long, value_name = "DAYS")]
@@ -356,6 +400,7 @@ pub enum Command {
         dry_run: bool,
     },
     /// Print the definitions of the tools for models, as JSON
+    #[command(after_help = "Example: taskstore tools --format openai")]
     Tools {
         /// Whose API they are for
         #[arg(long, default_value_t, value_parser = one_of::<Format>())]
@@ -364,6 +409,7 @@ pub enum Command {
         choice: ToolChoice,
     },
     /// Call a tool as a model would, and print what the model would see
+    #[command(after_help = r#"Example: taskstore call task_get '{"id": "api"}'"#)]
     Call {
         /// The tool, from either set
         tool: String,
@@ -378,6 +424,15 @@ impl Command {
     pub fn user(&self) -> User {
         if matches!(self, Self::Tools { .. } | Self::Call { .. }) { User::Model } else { User::Person }
     }
+}
+
+/// A way to draw the graph.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum GraphFormat {
+    Text,
+    Mermaid,
+    Dot,
+    Svg,
 }
 
 /// A harness whose hooks must print JSON.

@@ -86,8 +86,8 @@ impl<'a> Console<'a> {
         self.raw(&(serde_json::to_string(value).expect("a reply always serializes") + "\n"))
     }
 
-    /// For lines of JSON.
-    pub(crate) fn raw(&mut self, lines: &str) -> Result<(), Exit> {
+    /// Prints what is meant for a program, as it is.
+    pub fn raw(&mut self, lines: &str) -> Result<(), Exit> {
         let written = self.out.write(lines);
         self.check(written)
     }

@@ -5,6 +5,7 @@
 mod arguments;
 mod brief;
 mod console;
+pub mod draw;
 mod import_source;
 mod input;
 mod options;

@@ -2,13 +2,14 @@
 
 use serde::Serialize;
 use serde_json::json;
+use taskstore_rules::reply::{Outlook, Summary};
 use taskstore_rules::{Reply, Request, Result, Role, request};
 use taskstore_tools::{self as tools, Backend, ToolSet};
 
-use crate::arguments::{Hook, UNATTENDED_LEASE};
+use crate::arguments::{GraphFormat, Hook, UNATTENDED_LEASE};
 use crate::render::Text;
 use crate::translate::{Job, translate};
-use crate::{Command, Console, Exit, brief};
+use crate::{Command, Console, Exit, brief, draw};
 
 /// What a command needs from outside, besides the store.
 pub trait Host: Backend {
@@ -38,6 +39,13 @@ pub fn run(command: Command, host: &mut impl Host, console: &mut Console<'_>) ->
             let lines: String = host.ask(request::Export::new())?.json_lines().collect();
             Ok(console.raw(&lines).err().unwrap_or(Exit::Done))
         }
+        Job::Status => {
+            let status =
+                Status { summary: host.ask(request::Overview::new())?, outlook: host.ask(request::Forecast::new())? };
+            let printed = answer(&status, |text| text.status(&status.summary, Some(&status.outlook)), host, console);
+            Ok(printed.err().unwrap_or(Exit::Done))
+        }
+        Job::Graph(diagram, format) => graph(diagram, format, host, console),
         Job::Follow(query) => follow(query, host, console),
         Job::Brief(hook) => brief(hook, host, console),
         Job::Tools(set, format) => {
@@ -63,20 +71,54 @@ fn once(request: &Request, host: &mut impl Host, console: &mut Console<'_>) -> R
     if host.caller().role != Role::Operator {
         program.extend(["--role".to_owned(), host.caller().role.to_string()]);
     }
-    // A program that reads only the JSON must learn too that the answer is from a damaged store.
-    let warned = Warned { reply: &reply, warnings: host.take_warnings() };
-    warned.warnings.iter().for_each(|warning| console.warn(warning));
     let has_problems = matches!(&reply, Reply::Doctor(diagnosis) if !diagnosis.problems.is_empty());
-    let printed = console.answer(&warned, |text| text.reply(&reply, &program));
+    let printed = answer(&reply, |text| text.reply(&reply, &program), host, console);
     Ok(printed.err().unwrap_or(if has_problems { Exit::Refused } else { Exit::Done }))
 }
 
+/// A program that reads only the JSON must learn too that the answer is from a damaged store.
+fn answer(
+    reply: &impl Serialize,
+    render: impl FnOnce(&mut Text),
+    host: &mut impl Host,
+    console: &mut Console<'_>,
+) -> Result<(), Exit> {
+    #[derive(Serialize)]
+    struct Warned<T> {
+        #[serde(flatten)]
+        reply: T,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        warnings: Vec<String>,
+    }
+    let warned = Warned { reply, warnings: host.take_warnings() };
+    warned.warnings.iter().for_each(|warning| console.warn(warning));
+    console.answer(&warned, render)
+}
+
 #[derive(Serialize)]
-struct Warned<'a> {
+struct Status {
     #[serde(flatten)]
-    reply: &'a Reply,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    warnings: Vec<String>,
+    summary: Summary,
+    #[serde(flatten)]
+    outlook: Outlook,
+}
+
+fn graph(
+    diagram: request::Diagram,
+    format: GraphFormat,
+    host: &mut impl Host,
+    console: &mut Console<'_>,
+) -> Result<Exit> {
+    let drawing = host.ask(diagram)?;
+    let source = match format {
+        GraphFormat::Text => {
+            return Ok(answer(&drawing, |text| text.tree(&drawing), host, console).err().unwrap_or(Exit::Done));
+        }
+        GraphFormat::Mermaid => draw::mermaid(&drawing),
+        GraphFormat::Dot => draw::dot(&drawing),
+        GraphFormat::Svg => draw::svg(&drawing)?,
+    };
+    Ok(answer(&json!({ "graph": source }), |text| text.verbatim(&source), host, console).err().unwrap_or(Exit::Done))
 }
 
 fn follow(mut query: request::Log, host: &mut impl Host, console: &mut Console<'_>) -> Result<Exit> {

@@ -4,8 +4,8 @@ use taskstore_rules::request::{self, NewTask};
 use taskstore_rules::{Request, Result};
 use taskstore_tools::{Format, ToolSet};
 
-use crate::arguments::{Command, Hook, Page, Target, Work};
-use crate::{Console, import_source, input, plan_file};
+use crate::arguments::{Command, GraphFormat, Hook, Page, Target, Work};
+use crate::{Console, draw, import_source, input, plan_file};
 
 /// What a command asks of the store.
 pub enum Job {
@@ -13,6 +13,8 @@ pub enum Job {
     /// With whether it takes long.
     Import(Box<Request>, bool),
     Export,
+    Status,
+    Graph(request::Diagram, GraphFormat),
     Follow(request::Log),
     Brief(Option<Hook>),
     Tools(ToolSet, Format),
@@ -72,7 +74,12 @@ pub fn translate(command: Command, console: &mut Console<'_>) -> Result<Job> {
         Command::Prune { older_than, dry_run } => request::Prune::new(older_than).dry_run(dry_run).into(),
         Command::Show { id } => request::Show { id }.into(),
         Command::Why { id } => request::Why { id }.into(),
-        Command::Status => request::Overview {}.into(),
+        Command::Status => return Ok(Job::Status),
+        Command::Graph { id, format, all, limit } => {
+            let limit =
+                limit.or(matches!(format, GraphFormat::Mermaid | GraphFormat::Svg).then_some(draw::TASKS_IN_A_PICTURE));
+            return Ok(Job::Graph(request::Diagram { id, all, limit }, format));
+        }
         Command::Claim { id, lease, label, wait, if_version } => {
             request::Claim { id, label, lease: Some(lease), wait, if_version }.into()
         }

@@ -44,6 +44,7 @@ impl Incoming {
             token_hash: Digest::of_token(&token),
             lease_seconds: crate::limits::DEFAULT_LEASE_SECONDS,
             checkpointed: task.checkpoint.is_some(),
+            since: None,
         });
         let (definition, sealed) = (Digest::of_work(&task), task.version > 1 || !is_native);
         Record { task, custody: Custody { definition, sealed, holder, settlement: None, imported }, order: u64::MAX }

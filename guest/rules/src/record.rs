@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use crate::{Status, StoredTask, TaskId};
+use crate::{Status, StoredTask, TaskId, Timestamp};
 
 /// All that the store knows of one task.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,6 +50,9 @@ pub struct Holder {
     pub lease_seconds: u32,
     /// Whether this token has saved a checkpoint.
     pub checkpointed: bool,
+    /// When it claimed, unless the claim was imported.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Timestamp>,
 }
 
 impl Record {

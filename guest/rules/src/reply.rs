@@ -235,6 +235,8 @@ replies! {
         pub task: Task,
         /// The tree of what it waits for, depth first.
         pub causes: Vec<Cause>,
+        /// The commands that would move the root causes on, or the task itself if it waits for nothing.
+        pub remedies: Vec<String>,
     }
 
     /// One line of an [`Explanation`].
@@ -267,6 +269,44 @@ replies! {
         pub ready: TaskList,
         /// Tasks that are paused, in review, failed, or out of attempts.
         pub needs_person: TaskList,
+    }
+
+    /// What lies ahead.
+    pub struct Outlook {
+        /// The store's time.
+        pub now: Timestamp,
+        /// When each task in progress was claimed, where that is known.
+        pub held_since: BTreeMap<TaskId, Timestamp>,
+        /// The first 50 tasks that wait for one that is cancelled or missing.
+        pub stranded: TaskList,
+        /// The most unfinished tasks that must be done one after another, in that order.
+        pub longest_chain: Vec<TaskId>,
+    }
+
+    /// A part of the graph.
+    pub struct Drawing {
+        /// Each after all that it waits for.
+        pub nodes: Vec<Node>,
+        /// How many finished tasks are left out.
+        pub folded: u64,
+        /// How many more the limit has left out.
+        pub omitted: u64,
+    }
+
+    /// A task in a [`Drawing`].
+    pub struct Node {
+        /// The task.
+        pub id: TaskId,
+        /// Its subject.
+        pub subject: String,
+        /// Its state.
+        pub state: State,
+        /// Who holds it.
+        pub owner: Option<String>,
+        /// Its blockers that are in the drawing.
+        pub blocked_by: Vec<TaskId>,
+        /// Its children that are in the drawing.
+        pub children: Vec<TaskId>,
     }
 
     /// A stretch of the log.

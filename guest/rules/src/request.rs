@@ -345,6 +345,19 @@ requests! {
     /// Sums up the store: counts, who holds what, what is ready, and what needs a person.
     Overview() {}
 
+    /// Looks ahead, through all unfinished tasks: what is stranded, and the longest chain that is left.
+    Forecast() {}
+
+    /// Picks the tasks and edges to draw: by default, those that are unfinished.
+    Diagram() {
+        /// Only this task, what it waits for, and what waits for it.
+        id: Option<String>,
+        /// Includes finished tasks.
+        all: bool,
+        /// The most tasks: the first to be done, or those nearest to `id`.
+        limit: Option<u32>,
+    }
+
     /// Reads the history of changes, oldest first.
     Log() {
         /// Only this task's.

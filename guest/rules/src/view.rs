@@ -109,6 +109,10 @@ pub enum Shelf {
     Cancelled,
 }
 
+impl Shelf {
+    pub(crate) const FINISHED: [Self; 2] = [Self::Completed, Self::Cancelled];
+}
+
 /// A task's place in every list: priority, then creation order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {

@@ -90,6 +90,8 @@ operations! {
     Ready: Ready -> TaskList,
     Why: Why -> Explanation,
     Status: Overview -> Summary,
+    Forecast: Forecast -> Outlook,
+    Graph: Diagram -> Drawing,
     Log: Log -> History,
 }
 
@@ -112,6 +114,8 @@ impl Request {
             | Self::Ready(_)
             | Self::Why(_)
             | Self::Status(_)
+            | Self::Forecast(_)
+            | Self::Graph(_)
             | Self::Log(_) => false,
             _ => true,
         }

@@ -1,5 +1,6 @@
 //! The `taskstore` binary. It finds the store, and runs each command through the embedded component.
 
+mod board;
 mod confine;
 mod discovery;
 mod exec;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs, io};
 
+use clap::CommandFactory;
 use taskstore::Error;
 use taskstore_commands::{Command, CommandLine, Console, Exit, Host, Options, ToolChoice};
 
@@ -25,6 +27,7 @@ enum NativeCommand {
     #[command(flatten)]
     Task(Box<Command>),
     /// Serve the tools over MCP, on standard input and output
+    #[command(after_help = "Example: taskstore mcp --role reviewer")]
     Mcp {
         #[command(flatten)]
         choice: ToolChoice,
@@ -33,12 +36,18 @@ enum NativeCommand {
         lease: u32,
     },
     /// Run a harness or shell that can change tasks only through taskstore
+    #[command(after_help = "Example: taskstore exec -- sh -c 'taskstore ready'")]
     Exec(exec::Exec),
     /// Work through the graph, with one confined command for each task
+    #[command(after_help = "Example: taskstore run -j 4 --verify 'make test' -- ./worker.sh")]
     Run(run::Run),
+    /// Serve a live, read-only page of the store on this machine
+    #[command(after_help = "Example: taskstore board --port 8080")]
+    Board(board::Board),
     #[command(hide = true)]
     Keep(confine::keeper::Keep),
     /// Register the MCP server and the brief with a harness, in this project
+    #[command(after_help = "Example: taskstore setup claude --dry-run")]
     Setup {
         /// The harness
         harness: setup::Harness,
@@ -46,7 +55,14 @@ enum NativeCommand {
         #[arg(long)]
         dry_run: bool,
     },
+    /// Print a script that completes commands and options in a shell
+    #[command(after_help = "Example: taskstore completions bash")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Write taskstore.wasm, for other hosts to load
+    #[command(after_help = "Example: taskstore component -o taskstore.wasm")]
     Component {
         /// Where to write it
         #[arg(short, long, value_name = "FILE")]
@@ -80,6 +96,12 @@ fn dispatch(command: NativeCommand, options: &Options, console: &mut Console<'_>
             host.flush();
             host.take_warnings().iter().for_each(|warning| console.warn(warning));
             Exit::Done
+        }
+        NativeCommand::Board(board) => board.serve(options, console)?,
+        NativeCommand::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut CommandLine::<NativeCommand>::command(), "taskstore", &mut script);
+            console.raw(&String::from_utf8_lossy(&script)).err().unwrap_or(Exit::Done)
         }
         NativeCommand::Setup { harness, dry_run } => setup::run(harness, options, dry_run, console)?,
         NativeCommand::Component { output } => write_component(&output, console)?,

@@ -2,7 +2,9 @@
 
 mod reply;
 mod report;
+mod status;
 mod task;
+mod tree;
 mod upkeep;
 
 use std::fmt::{Display, Write};
@@ -55,6 +57,13 @@ impl Text {
     fn heading(&mut self, text: impl Display) {
         self.end_line();
         self.push(BOLD, text).end_line();
+    }
+
+    /// For the rest of a list.
+    fn more(&mut self, count: u64) {
+        if count > 0 {
+            self.push(DIM, format_args!("  and {count} more")).end_line();
+        }
     }
 
     pub fn error(&mut self, error: &Error) {

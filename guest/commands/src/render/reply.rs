@@ -53,7 +53,9 @@ impl Text {
             Reply::List(it) => self.page(it, "No tasks match."),
             Reply::Ready(it) => self.page(it, "No task is ready."),
             Reply::Why(it) => self.explanation(it),
-            Reply::Status(it) => self.summary(it),
+            Reply::Status(it) => self.status(it, None),
+            Reply::Forecast(it) => self.longest_chain(it),
+            Reply::Graph(it) => self.tree(it),
             Reply::Log(it) => self.history(it),
         }
     }

@@ -1,14 +1,15 @@
-//! Why, status and log.
+//! Why and log.
 
 use itertools::Itertools;
-use taskstore_rules::reply::{Explanation, History, Summary, TaskList, Wait};
+use taskstore_rules::reply::{Explanation, History, Wait};
 
 use super::task::SUBJECT_CHARS;
-use super::{BOLD, DIM, PLAIN, Text, line_of, style_of, tally};
+use super::{BOLD, DIM, PLAIN, Text, line_of, style_of};
 
 /// A long chain would otherwise print a triangle of spaces.
 const DEEPEST_INDENT: u32 = 20;
 const MOST_CAUSES: usize = 200;
+const MOST_REMEDIES: usize = 10;
 
 impl Text {
     pub(super) fn explanation(&mut self, explanation: &Explanation) {
@@ -38,27 +39,10 @@ impl Text {
             }
             _ => {}
         }
-    }
-
-    pub(super) fn summary(&mut self, summary: &Summary) {
-        summary.store.iter().for_each(|store| self.paragraph(format_args!("Store: {store}")));
-        match summary.total {
-            0 => self.paragraph("No tasks."),
-            total => self.paragraph(format_args!("Tasks: {total} ({})", tally(&summary.counts))),
-        }
-        self.section("In progress", &summary.in_progress, 20);
-        self.section("Needs a person", &summary.needs_person, 20);
-        self.section("Ready", &summary.ready, 5);
-    }
-
-    fn section(&mut self, title: &str, list: &TaskList, most: usize) {
-        let shown = &list.tasks[..list.tasks.len().min(most)];
-        if !shown.is_empty() {
-            self.heading(title);
-            self.table(shown);
-        }
-        if list.total > shown.len() as u64 {
-            self.push(DIM, format_args!("and {} more", list.total - shown.len() as u64)).end_line();
+        if !explanation.remedies.is_empty() {
+            self.heading("To move it on");
+            explanation.remedies.iter().take(MOST_REMEDIES).for_each(|it| self.paragraph(format_args!("  {it}")));
+            self.more(explanation.remedies.len().saturating_sub(MOST_REMEDIES) as u64);
         }
     }
 

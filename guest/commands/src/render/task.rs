@@ -57,6 +57,10 @@ impl Text {
 
     /// Free text comes last on each line, so that no width of it can break the columns.
     pub(super) fn table(&mut self, tasks: &[Task]) {
+        self.table_noting(tasks, note);
+    }
+
+    pub(super) fn table_noting(&mut self, tasks: &[Task], note: impl Fn(&Task) -> Option<String>) {
         let id_width = tasks.iter().map(|task| task.id.len()).max().unwrap_or(0);
         let state_width = tasks.iter().map(|task| task.state.to_string().len()).max().unwrap_or(0);
         for task in tasks {

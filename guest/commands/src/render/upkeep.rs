@@ -27,9 +27,7 @@ impl Text {
                 self.paragraph(format_args!("  {}", finding.message));
                 self.push(DIM, format_args!("    {}", finding.remedy)).end_line();
             }
-            if let Some(more @ 1..) = findings.len().checked_sub(SHOWN_OF_A_KIND) {
-                self.push(DIM, format_args!("  and {more} more; --json has all")).end_line();
-            }
+            self.more(findings.len().saturating_sub(SHOWN_OF_A_KIND) as u64);
         }
     }
 

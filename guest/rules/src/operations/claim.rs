@@ -201,6 +201,7 @@ impl Transaction<'_> {
             token_hash,
             lease_seconds: clamp_lease(lease.unwrap_or(limits::DEFAULT_LEASE_SECONDS)),
             checkpointed: lapsed.is_some_and(|holder| holder.token_hash == token_hash && holder.checkpointed),
+            since: Some(self.now),
         };
         let handover = Handover {
             token,

@@ -2,6 +2,7 @@
 
 mod claim;
 mod define;
+mod drawing;
 mod import;
 mod lifecycle;
 mod list;
@@ -12,11 +13,14 @@ mod upkeep;
 
 use std::rc::Rc;
 
+use itertools::Itertools;
+use strum::VariantArray;
+
 use crate::draft::Draft;
 use crate::permission::require_version;
 use crate::readiness::{self, Neighbourhood, Shelver};
 use crate::reply::TaskReply;
-use crate::view::{Graph, Rank, Relation};
+use crate::view::{Graph, Rank, Relation, Shelf};
 use crate::{
     Caller, Change, Digest, Error, Record, Reply, Request, Result, State, StoredTask, Task, TaskId, Timestamp, View,
 };
@@ -82,6 +86,8 @@ pub fn decide(request: &Request, view: &dyn View, context: &Context<'_>) -> Resu
         Request::Ready(request) => Reply::Ready(tx.ready(request)?),
         Request::Why(request) => Reply::Why(tx.why(request)?),
         Request::Status(_) => Reply::Status(tx.status()),
+        Request::Forecast(_) => Reply::Forecast(tx.forecast()),
+        Request::Graph(request) => Reply::Graph(tx.drawing(request)?),
         Request::Log(request) => Reply::Log((context.history)(request)?),
     };
     Ok(Decision { reply, changes: if request.writes() { tx.draft.changes } else { Vec::new() } })
@@ -98,7 +104,29 @@ pub(crate) struct Transaction<'a> {
 impl Transaction<'_> {
     fn find(&self, id: &str) -> Result<Rc<Record>> {
         let id = TaskId::lookup(id)?;
-        self.draft.get(&id).ok_or_else(|| Error::not_found(&id))
+        self.draft.get(&id).ok_or_else(|| self.not_found(&id))
+    }
+
+    /// Suggests the ids that are most like `id`, among those that come first in each state.
+    fn not_found(&self, id: &TaskId) -> Error {
+        const CANDIDATES_IN_EACH_STATE: usize = 500;
+        let view = self.draft.committed.unwatched();
+        let candidates =
+            Shelf::VARIANTS.iter().flat_map(|&shelf| view.shelf(shelf, None).take(CANDIDATES_IN_EACH_STATE));
+        let distance = |other: &TaskId| match id.len() >= 3 && other.contains(id.as_str()) {
+            true => 1,
+            false => strsim::osa_distance(id, other),
+        };
+        let alike = candidates.map(|it| it.task.id.clone()).filter(|other| distance(other) <= (id.len() / 3).min(2));
+        let alike = alike.min_set_by_key(distance).into_iter().take(3).join(" or ");
+        let error = Error::not_found(id);
+        if alike.is_empty() { error } else { Error { hint: format!("Did you mean {alike}?"), ..error } }
+    }
+
+    /// Every unfinished task.
+    fn unfinished(&self) -> Vec<Rc<Record>> {
+        let shelves = Shelf::VARIANTS.iter().filter(|shelf| !Shelf::FINISHED.contains(shelf));
+        shelves.flat_map(|&shelf| self.draft.committed.shelf(shelf, None)).collect()
     }
 
     fn find_at(&self, id: &str, version: Option<u64>) -> Result<Rc<Record>> {

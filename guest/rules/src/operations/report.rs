@@ -1,14 +1,14 @@
 //! Answers for a person who asks how things stand.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::Transaction;
 use super::list::{DEFAULT_LIMIT, Selection};
-use crate::reply::{Cause, Explanation, Summary, Wait};
+use crate::reply::{Cause, Explanation, Outlook, Summary, TaskList, Wait};
 use crate::request::Why;
 use crate::view::Graph;
-use crate::{Result, State, StoredTask, readiness};
+use crate::{Result, State, Status, StoredTask, TaskId, readiness, wait_graph};
 
 impl Transaction<'_> {
     pub(super) fn why(&self, request: &Why) -> Result<Explanation> {
@@ -33,7 +33,66 @@ impl Transaction<'_> {
             let state = awaited.map(|task| shelver.state(task, self.now));
             causes.push(Cause { id, subject: awaited.map(|task| task.subject.clone()), state, wait, depth, repeated });
         }
-        Ok(Explanation { task: self.shown(&record.task), causes })
+        Ok(Explanation { task: self.shown(&record.task), remedies: self.remedies(&record.task, &causes), causes })
+    }
+
+    fn remedies(&self, task: &StoredTask, causes: &[Cause]) -> Vec<String> {
+        let (mut path, mut remedies) = (vec![&task.id], Vec::new());
+        for cause in causes {
+            path.truncate(cause.depth as usize);
+            let (waiter, id) = (path[path.len() - 1], &cause.id);
+            path.push(id);
+            match self.draft.get(id) {
+                Some(awaited) => remedies.extend(self.next_step(&awaited.task)),
+                None if cause.wait == Wait::Blocker => remedies.push(format!("edit {waiter} --remove-blocker {id}")),
+                None => remedies.push(format!("create SUBJECT --id {id}")),
+            }
+        }
+        let own = self.next_step(task).filter(|_| !task.status.is_finished());
+        remedies.into_iter().chain(own).unique().map(|command| format!("taskstore {command}")).collect()
+    }
+
+    /// The command that moves a task on, unless that takes only time or other tasks.
+    fn next_step(&self, task: &StoredTask) -> Option<String> {
+        let (id, force) = (&task.id, if task.is_exhausted() { " --force" } else { "" });
+        Some(match readiness::state(&self.draft, task, self.now) {
+            State::Reclaimable if task.is_exhausted() => format!("release {id} --force"),
+            state if readiness::is_claimable(&self.draft, task, state) => format!("claim {id}"),
+            State::InReview => format!("approve {id}"),
+            State::Paused => format!("unpause {id}"),
+            State::Failed => format!("retry {id}{force}"),
+            State::Cancelled => format!("reopen {id}"),
+            _ => return None,
+        })
+    }
+
+    pub(super) fn forecast(&self) -> Outlook {
+        let unfinished = wait_graph::topological(&self.draft, self.unfinished());
+        // The length of the longest chain that ends in each task, and the task before it there.
+        let (mut chains, mut stranded) = (HashMap::<&TaskId, (usize, Option<&TaskId>)>::default(), Vec::new());
+        for record in &unfinished {
+            let (mut longest, mut is_stranded) = ((0, None), false);
+            for (id, _) in readiness::waits(&self.draft, &record.task) {
+                match chains.get_key_value(&id) {
+                    Some((id, (length, _))) if *length > longest.0 => longest = (*length, Some(*id)),
+                    Some(_) => {}
+                    None => is_stranded |= self.draft.get(&id).is_none_or(|it| it.task.status == Status::Cancelled),
+                }
+            }
+            chains.insert(&record.task.id, (longest.0 + 1, longest.1));
+            stranded.extend(is_stranded.then(|| record.clone()));
+        }
+        let last = unfinished.iter().rev().map(|record| &record.task.id).max_by_key(|id| chains[id].0);
+        let mut longest_chain = std::iter::successors(last, |id| chains[id].1).cloned().collect_vec();
+        longest_chain.reverse();
+        let held = unfinished.iter().filter(|record| record.task.status == Status::InProgress);
+        let shown = stranded.iter().take(DEFAULT_LIMIT).map(|it| readiness::derive(&self.draft, &it.task, self.now));
+        Outlook {
+            now: self.now,
+            held_since: held.filter_map(|it| Some((it.task.id.clone(), it.custody.holder.as_ref()?.since?))).collect(),
+            stranded: TaskList { tasks: shown.collect(), total: stranded.len() as u64, cursor: None },
+            longest_chain,
+        }
     }
 
     pub(super) fn status(&self) -> Summary {

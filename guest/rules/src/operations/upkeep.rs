@@ -4,7 +4,6 @@ use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
-use strum::VariantArray;
 
 use super::Transaction;
 use crate::reply::{Diagnosis, Finding, FindingKind, Problem, ProblemKind, Pruned};
@@ -12,16 +11,13 @@ use crate::request::{Doctor, Prune};
 use crate::view::{Graph, Relation, Shelf};
 use crate::{Change, Error, Record, Result, Role, TaskId};
 
-const FINISHED: [Shelf; 2] = [Shelf::Completed, Shelf::Cancelled];
-
 impl Transaction<'_> {
     pub(super) fn doctor(&self, request: &Doctor) -> Result<Diagnosis> {
         if request.repair {
             self.require_role(Role::Operator, "repair the store")?;
         }
-        let shelves = Shelf::VARIANTS.iter().filter(|shelf| !FINISHED.contains(shelf));
-        let unfinished = shelves.flat_map(|&shelf| self.draft.committed.shelf(shelf, None)).collect_vec();
-        let problems = self.flaws_around(&unfinished).into_iter().filter_map(|flaw| self.finding(flaw)).collect();
+        let problems =
+            self.flaws_around(&self.unfinished()).into_iter().filter_map(|flaw| self.finding(flaw)).collect();
         Ok(Diagnosis { problems, ..Diagnosis::default() })
     }
 
@@ -59,7 +55,8 @@ impl Transaction<'_> {
 
         // Chosen first and confirmed afterwards, so that work on the tasks that stay does not overturn the decision.
         let all = self.draft.committed.unwatched();
-        let chosen = unneeded(all, FINISHED.iter().flat_map(|&shelf| all.shelf(shelf, None)).filter(is_old).collect());
+        let chosen =
+            unneeded(all, Shelf::FINISHED.iter().flat_map(|&shelf| all.shelf(shelf, None)).filter(is_old).collect());
         let chosen = chosen.iter().filter_map(|record| self.draft.get(&record.task.id)).collect();
         let removed = unneeded(&self.draft, chosen).into_iter().sorted_by_key(|record| record.order).collect_vec();
 

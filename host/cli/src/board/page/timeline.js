@@ -1,0 +1,54 @@
+// Which agent held which task, and when.
+import { element, time } from "./parts.js";
+
+const MOST_SPANS = 300;
+const ROW_PIXELS = 30;
+
+export class Timeline {
+  spans = [];
+  open = new Map();
+  /** The last commit that has been taken in. */
+  sequence;
+
+  add({ events, sequence }) {
+    for (const { id, at, agent, operation, changes } of events) {
+      const claims = operation === "claim" || operation === "resume";
+      if (this.open.has(id) && (claims || changes.status || operation === "delete")) {
+        const [state, outcome] = claims ? ["reclaimable", "taken over"] : [changes.status, operation];
+        Object.assign(this.open.get(id), { end: Date.parse(at), state, outcome });
+        this.open.delete(id);
+      }
+      if (claims) {
+        this.open.set(id, { id, agent, start: Date.parse(at), state: "running", outcome: "held" });
+        this.spans.push(this.open.get(id));
+      }
+    }
+    this.spans = this.spans.filter((span, index) => !span.end || index >= this.spans.length - MOST_SPANS);
+    this.sequence = sequence;
+  }
+
+  render(search) {
+    const spans = this.spans.filter(({ id, agent }) => `${id} ${agent}`.toLowerCase().includes(search.toLowerCase()));
+    if (!spans.length) return [element("p", { class: "faint" }, "No claim to show.")];
+    const endOf = (span) => span.end ?? Math.max(Date.now(), span.start);
+    const [first, last] = [Math.min(...spans.map((span) => span.start)), Math.max(...spans.map(endOf))];
+    const share = (millis) => `${(100 * millis) / Math.max(last - first, 1)}%`;
+    const lane = (name, track) => element("div", { class: "lane" }, element("strong", {}, name), track);
+    const lanes = [...new Set(spans.map((span) => span.agent))].map((agent) => {
+      const [track, rowEnds] = [element("div", { class: "track" }), []];
+      for (const span of spans.filter((span) => span.agent === agent)) {
+        const free = rowEnds.findIndex((end) => end <= span.start);
+        const row = free < 0 ? rowEnds.length : free;
+        rowEnds[row] = endOf(span);
+        const label = `${span.id}: ${span.outcome}`;
+        const bar = element("button", { class: `span ${span.state}`, "data-id": span.id, title: label }, label);
+        const place = { left: share(span.start - first), width: share(endOf(span) - span.start) };
+        Object.assign(bar.style, place, { top: `${row * ROW_PIXELS}px` });
+        track.append(bar);
+      }
+      track.style.height = `${rowEnds.length * ROW_PIXELS}px`;
+      return lane(agent, track);
+    });
+    return [lane("", element("div", { class: "axis" }, time(first), time((first + last) / 2), time(last))), ...lanes];
+  }
+}
