@@ -7,8 +7,9 @@ const { Store, TaskStoreError } = await import("taskstore");
 /** The fields that a method takes before its options. */
 function positional(operation) {
   const special = { create: ["subject"], plan: ["tasks"], checkpoint: ["id", "summary"], fail: ["id", "error"] };
+  if (operation === "prune") return ["olderThan"];
   if (["reject", "pause"].includes(operation)) return ["id", "reason"];
-  return special[operation] ?? (["resume", "list", "ready", "status", "log"].includes(operation) ? [] : ["id"]);
+  return special[operation] ?? (["resume", "list", "ready", "status", "log", "doctor"].includes(operation) ? [] : ["id"]);
 }
 
 function take(store, step) {

@@ -39,12 +39,7 @@ pub fn run(command: Command, host: &mut impl Host, console: &mut Console<'_>) ->
             let lines: String = host.ask(request::Export::new())?.json_lines().collect();
             Ok(console.raw(&lines).err().unwrap_or(Exit::Done))
         }
-        Job::Status => {
-            let status =
-                Status { summary: host.ask(request::Overview::new())?, outlook: host.ask(request::Forecast::new())? };
-            let printed = answer(&status, |text| text.status(&status.summary, Some(&status.outlook)), host, console);
-            Ok(printed.err().unwrap_or(Exit::Done))
-        }
+        Job::Status => status(host, console),
         Job::Graph(diagram, format) => graph(diagram, format, host, console),
         Job::Follow(query) => follow(query, host, console),
         Job::Brief(hook) => brief(hook, host, console),
@@ -95,12 +90,27 @@ fn answer(
     console.answer(&warned, render)
 }
 
-#[derive(Serialize)]
-struct Status {
-    #[serde(flatten)]
-    summary: Summary,
-    #[serde(flatten)]
-    outlook: Outlook,
+fn status(host: &mut impl Host, console: &mut Console<'_>) -> Result<Exit> {
+    /// A forecast reads every unfinished task, which beyond this takes over a second.
+    const MOST_TO_FORECAST: u64 = 50_000;
+    #[derive(Serialize)]
+    struct Status {
+        #[serde(flatten)]
+        summary: Summary,
+        #[serde(flatten)]
+        outlook: Option<Outlook>,
+    }
+    let summary = host.ask(request::Overview::new())?;
+    let unfinished: u64 = summary.counts.iter().filter(|(state, _)| !state.status().is_finished()).map(|it| it.1).sum();
+    let outlook = (unfinished <= MOST_TO_FORECAST).then(|| host.ask(request::Forecast::new())).transpose()?;
+    if outlook.is_none() {
+        console.warn(&format!(
+            "Over {MOST_TO_FORECAST} tasks are unfinished, so chains and stranded tasks are not looked for."
+        ));
+    }
+    let status = Status { summary, outlook };
+    let render = |text: &mut Text| text.status(&status.summary, status.outlook.as_ref());
+    Ok(answer(&status, render, host, console).err().unwrap_or(Exit::Done))
 }
 
 fn graph(

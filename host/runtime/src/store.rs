@@ -247,6 +247,8 @@ impl Store {
         ready(Ready) -> reply::TaskList;
         /// Traces what a task waits for, down to the root causes.
         why(Why) -> reply::Explanation;
+        /// Picks the tasks and edges to draw.
+        graph(Diagram) -> reply::Drawing;
         /// Reads the history of changes, oldest first.
         log(Log) -> reply::History;
     }

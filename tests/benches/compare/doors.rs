@@ -131,7 +131,8 @@ pub fn take_steps() {
 
 pub fn time() {
     let driver = |name: &str| repository("tests/clients").join(name);
-    let doors: [(&str, &dyn Fn(&Project) -> Timings); 6] = [
+    type Door<'a> = &'a dyn Fn(&Project) -> Timings;
+    let doors: [(&str, Door<'_>); 6] = [
         ("Command", &|project| by_commands(project, native, 15)),
         ("Stock wasmtime", &|project| by_commands(project, stock, 5)),
         ("MCP", &by_mcp),

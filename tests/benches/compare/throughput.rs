@@ -77,7 +77,11 @@ pub fn work(system: &str, folder: &Path) {
     let with_files = system == SYSTEMS[2];
     let store = Store::builder(folder.join(".tasks")).refresh_files(with_files).open().unwrap();
     store.status().unwrap();
-    let finish = || with_files.then(|| store.flush()).unwrap_or_default();
+    let finish = || {
+        if with_files {
+            store.flush()
+        }
+    };
     serve(|| store.claim(Claim::new()).unwrap().task.stored.id, |id| drop(store.complete(&id).unwrap()), finish);
     // Or the first to finish would write task files while the others are still timed.
     mem::forget(store);

@@ -35,7 +35,7 @@ pub(crate) fn state_line(node: &Node) -> String {
 }
 
 /// What is not drawn.
-pub(crate) fn caption(Drawing { nodes, folded, omitted }: &Drawing) -> Option<String> {
+pub fn caption(Drawing { nodes, folded, omitted }: &Drawing) -> Option<String> {
     let parts = [(folded, "finished, folded"), (omitted, "more, beyond the limit")];
     let parts = parts.iter().filter(|(count, _)| **count > 0).map(|(count, what)| format!("{count} {what}")).join("; ");
     if parts.is_empty() {

@@ -31,11 +31,11 @@ pub fn svg(drawing: &Drawing) -> Result<String> {
         }
     }
     let (mut graph, labels) = (VisualGraph::new(Orientation::LeftToRight), drawing.nodes.iter().map(label));
+    let columns = labels.clone().flatten().map(|line| line.width()).max().unwrap_or(0);
+    let size = Point::new(columns as f64 * COLUMN_WIDTH + 24.0, BOX_HEIGHT);
     let mut add = |label: [String; 3]| {
-        let columns = label.iter().map(|line| line.width()).max().unwrap_or(0);
-        let size = Point::new(columns as f64 * COLUMN_WIDTH + 24.0, BOX_HEIGHT);
         let mut element = Element::create(ShapeKind::new_box(""), StyleAttr::simple(), Orientation::LeftToRight, size);
-        element.pos = layout::core::geometry::Position::new(Point::zero(), size, Point::zero(), Point::new(56.0, 22.0));
+        element.pos = layout::core::geometry::Position::new(Point::zero(), size, Point::zero(), Point::new(64.0, 18.0));
         (graph.add_node(element), label)
     };
     let boxes: Vec<_> = labels.map(&mut add).collect();

@@ -10,6 +10,7 @@ mod plan;
 mod report;
 mod settle;
 mod upkeep;
+mod why;
 
 use std::rc::Rc;
 

@@ -26,8 +26,8 @@ pub struct Tables<H> {
     pub fault: RefCell<Option<Fault>>,
 }
 
-/// `None` once it has been handed to the table, which keeps it.
-type Fetched = Option<(Option<host::Row>, Vec<host::Link>)>;
+/// A row, and its links if those were asked for. `None` once it has been handed to the table, which keeps it.
+type Fetched = Option<(Option<host::Row>, Option<Vec<host::Link>>)>;
 
 pub fn garbled(what: &str) -> Fault {
     let error = Error::new(
@@ -55,13 +55,15 @@ impl<H: Host> Tables<H> {
         ask(&self.host).map_err(|fault| self.fault.replace(Some(fault))).unwrap_or_default()
     }
 
-    fn keep(&self, ids: Vec<String>, Found { rows, links }: Found) {
+    fn keep(&self, ids: Vec<String>, Found { rows, links }: Found, has_links: bool) {
         let mut links = links.into_iter().into_group_map_by(|link| link.target.clone());
         let mut fetched = self.fetched.borrow_mut();
         for (id, row) in
             rows.into_iter().map(|row| (row.id.clone(), Some(row))).chain(ids.into_iter().map(|id| (id, None)))
         {
-            fetched.entry(id).or_insert_with_key(|id| Some((row, links.remove(id).unwrap_or_default())));
+            fetched
+                .entry(id)
+                .or_insert_with_key(|id| Some((row, has_links.then(|| links.remove(id).unwrap_or_default()))));
         }
     }
 
@@ -72,12 +74,13 @@ impl<H: Host> Tables<H> {
             [id.clone()].into_iter().chain(others).take(LARGEST_BATCH).unique().map(|id| id.to_string()).collect_vec();
         drop(fetched);
         let found = self.ask(|host| host.tasks(&ids, LINKS));
-        self.keep(ids, found);
+        self.keep(ids, found, true);
     }
 
-    fn parse(&self, row: Option<host::Row>, links: Vec<host::Link>) -> Option<Stored> {
+    fn parse(&self, row: Option<host::Row>, links: Option<Vec<host::Link>>) -> Option<Stored> {
         let link = |it: host::Link| Some((Relation::from_repr(it.relation)?, it.place, TaskId::new(&it.member).ok()?));
-        let mut links = links.into_iter().map(link).collect::<Option<Vec<_>>>()?;
+        let is_complete = links.as_ref().is_some_and(|links| links.len() <= Stored::MOST_LINKS);
+        let mut links = links.into_iter().flatten().map(link).collect::<Option<Vec<_>>>()?;
         links.sort_unstable();
         let row = match row {
             None => None,
@@ -88,15 +91,18 @@ impl<H: Host> Tables<H> {
                 Some(parsed)
             }
         };
-        Some(Stored { row, links: Some(links).filter(|links| links.len() <= Stored::MOST_LINKS) })
+        Some(Stored { row, links: is_complete.then_some(links) })
     }
 
     fn page(&self, list: &List, start: u64, limit: u32) -> Vec<(u64, TaskId)> {
         let members = match list {
             List::Shelf(shelf, priority) => {
-                let found = self.ask(|host| host.shelf(&shelf_name(*shelf), *priority, start, limit, LINKS));
+                // Each claim looks through these for a lapsed lease, and seldom at anything around them.
+                let has_links = *shelf != Shelf::InProgress;
+                let links = if has_links { LINKS } else { 0 };
+                let found = self.ask(|host| host.shelf(&shelf_name(*shelf), *priority, start, limit, links));
                 let members = found.rows.iter().map(|row| (row.place, row.id.clone())).collect_vec();
-                self.keep(Vec::new(), found);
+                self.keep(Vec::new(), found, has_links);
                 members
             }
             List::Related(id, relation) => {
@@ -116,16 +122,17 @@ impl<H: Host> Base for Tables<H> {
             self.fetch(id);
         }
         let (row, links) = self.fetched.borrow_mut().get_mut(id.as_str()).and_then(Option::take).unwrap_or_default();
+        let is_passing = links.is_none();
         let stored = self.parse(row, links).unwrap_or_else(|| self.ask(|_| Err(garbled(&format!("The task {id}")))));
         let awaited = stored.row.iter().flat_map(|row| Relation::all_of(&row.record.task)).map(|(_, id)| id);
         let neighbours = awaited.chain(stored.links.iter().flatten().map(|(_, _, id)| id));
-        self.wanted.borrow_mut().extend(neighbours.cloned());
+        self.wanted.borrow_mut().extend(neighbours.filter(|_| !is_passing).cloned());
         stored
     }
 
     fn list(&self, list: &List, from: u64) -> Scan<'_, (u64, TaskId)> {
         let (list, mut next) =
-            (list.clone(), Some((from, if matches!(list, List::Shelf(Shelf::Ready, _)) { 2 } else { 32 })));
+            (list.clone(), Some((from, if matches!(list, List::Shelf(Shelf::Ready, _)) { 2 } else { 128 })));
         let pages = iter::from_fn(move || {
             let (start, limit) = next?;
             let page = self.page(&list, start, limit as u32);

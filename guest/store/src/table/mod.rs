@@ -17,8 +17,8 @@ use taskstore_rules::{Change, Digest, Record, TaskId, View};
 pub use self::base::{Base, List, Row, Stored};
 use crate::commit::{Entry, Totals};
 
-/// How many look-ups in the base are remembered.
-const MOST_KNOWN: usize = 1 << 18;
+/// How many look-ups in the base are remembered: enough for a walk through the largest store.
+const MOST_KNOWN: usize = 1 << 21;
 const MOST_INHERITED: usize = 1 << 14;
 
 #[derive(Default)]

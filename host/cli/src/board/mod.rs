@@ -122,12 +122,7 @@ impl Site {
         })?;
         if !matches!(
             request,
-            Request::List(_)
-                | Request::Why(_)
-                | Request::Log(_)
-                | Request::Status(_)
-                | Request::Forecast(_)
-                | Request::Graph(_)
+            Request::List(_) | Request::Why(_) | Request::Log(_) | Request::Status(_) | Request::Graph(_)
         ) {
             return Err(Error::new(ErrorCode::Forbidden, "The board only shows tasks.", "Use the command line."));
         }
@@ -135,7 +130,7 @@ impl Site {
         let (reply, warnings) = (store.execute(&request), store.take_warnings());
         drop(store);
         let mut answer = match reply? {
-            Reply::Graph(drawing) => json!({ "svg": draw::svg(&drawing)? }),
+            Reply::Graph(drawing) => json!({ "svg": draw::svg(&drawing)?, "caption": draw::caption(&drawing) }),
             reply => json!(reply),
         };
         answer["warnings"] = warnings.into();

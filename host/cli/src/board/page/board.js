@@ -10,7 +10,7 @@ const COLUMNS = {
   Finished: ["completed", "cancelled"],
 };
 const CARDS_AT_A_TIME = 30;
-const TASKS_IN_GRAPH = 60;
+const TASKS_IN_GRAPH = 40;
 /** Between two refreshes, so that busy agents do not keep the page from its user. */
 const PAUSE_MS = 150;
 
@@ -41,14 +41,15 @@ const views = {
   },
 
   async graph(search, total) {
-    const { svg } = await ask({ graph: { id: shown.chosen, all: total <= TASKS_IN_GRAPH, limit: TASKS_IN_GRAPH } });
+    const graph = { id: shown.chosen, all: total <= TASKS_IN_GRAPH, limit: TASKS_IN_GRAPH };
+    const { svg, caption } = await ask({ graph });
     const picture = new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
     for (const task of picture.querySelectorAll(".task")) {
       Object.entries({ tabindex: 0, role: "button" }).forEach((attribute) => task.setAttribute(...attribute));
       if (!task.textContent.toLowerCase().includes(search?.toLowerCase() ?? "")) task.setAttribute("opacity", 0.25);
     }
     const scope = shown.chosen ? `Around ${shown.chosen}. Close it to see all.` : "Choose a task to focus on it.";
-    return [element("p", { class: "faint" }, scope), picture];
+    return [element("p", { class: "faint" }, scope, " ", caption), picture];
   },
 
   async timeline(search) {
@@ -66,8 +67,10 @@ function replace(container, children) {
   if (markup(container.children) === markup(children)) return;
   const focused = container.contains(document.activeElement) && document.activeElement;
   container.replaceChildren(...children);
-  const isSame = (it) => ["id", "data-id", "data-more"].every((name) => it.getAttribute(name) === focused.getAttribute(name));
-  if (focused) [...container.querySelectorAll("button, [tabindex]")].find(isSame)?.focus({ preventScroll: true });
+  if (!focused) return;
+  const nameOf = (it) => `${it.id} ${it.dataset.id} ${it.dataset.more}`;
+  const same = [...container.querySelectorAll("button, [tabindex]")].find((it) => nameOf(it) === nameOf(focused));
+  same?.focus({ preventScroll: true });
 }
 
 async function showDetails() {

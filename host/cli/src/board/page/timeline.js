@@ -2,7 +2,9 @@
 import { element, time } from "./parts.js";
 
 const MOST_SPANS = 300;
-const ROW_PIXELS = 30;
+const ROW_PIXELS = 32;
+/** The share of the time axis that a label takes, however short its claim was. */
+const LABEL_SHARE = 0.14;
 
 export class Timeline {
   spans = [];
@@ -32,19 +34,21 @@ export class Timeline {
     if (!spans.length) return [element("p", { class: "faint" }, "No claim to show.")];
     const endOf = (span) => span.end ?? Math.max(Date.now(), span.start);
     const [first, last] = [Math.min(...spans.map((span) => span.start)), Math.max(...spans.map(endOf))];
-    const share = (millis) => `${(100 * millis) / Math.max(last - first, 1)}%`;
+    const range = Math.max(last - first, 1);
+    const share = (millis, of = range) => `${(100 * millis) / of}%`;
     const lane = (name, track) => element("div", { class: "lane" }, element("strong", {}, name), track);
     const lanes = [...new Set(spans.map((span) => span.agent))].map((agent) => {
       const [track, rowEnds] = [element("div", { class: "track" }), []];
       for (const span of spans.filter((span) => span.agent === agent)) {
         const free = rowEnds.findIndex((end) => end <= span.start);
         const row = free < 0 ? rowEnds.length : free;
-        rowEnds[row] = endOf(span);
-        const label = `${span.id}: ${span.outcome}`;
-        const bar = element("button", { class: `span ${span.state}`, "data-id": span.id, title: label }, label);
-        const place = { left: share(span.start - first), width: share(endOf(span) - span.start) };
-        Object.assign(bar.style, place, { top: `${row * ROW_PIXELS}px` });
-        track.append(bar);
+        const [held, room] = [endOf(span) - span.start, Math.max(endOf(span) - span.start, LABEL_SHARE * range)];
+        rowEnds[row] = span.start + room;
+        const [label, bar] = [`${span.id}: ${span.outcome}`, element("span", {})];
+        const button = element("button", { class: `span ${span.state}`, "data-id": span.id, title: label }, label, bar);
+        Object.assign(button.style, { left: share(span.start - first), width: share(room) });
+        [button.style.top, bar.style.width] = [`${row * ROW_PIXELS}px`, share(held, room)];
+        track.append(button);
       }
       track.style.height = `${rowEnds.length * ROW_PIXELS}px`;
       return lane(agent, track);
