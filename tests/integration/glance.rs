@@ -125,6 +125,11 @@ fn a_picture_of_a_large_or_cyclic_graph_says_what_it_leaves_out() {
     );
     assert_eq!(project.cli("graph").expect(0).out.lines().count(), 1_000);
 
+    let link = |number: usize| {
+        task(&format!("t{number}")).blocked_by((0..number).rev().step_by(20).map(|it| format!("t{it}")))
+    };
+    assert!(project_with((0..100).map(link)).0.cli("graph --format svg").expect(0).out.contains("arrows are left out"));
+
     let cyclic = Project::new();
     let lines = [("a", "b"), ("b", "a"), ("c", "c")]
         .map(|(id, blocker)| json!({"id": id, "subject": id, "blockedBy": [blocker]}).to_string());

@@ -17,6 +17,8 @@ use super::{caption, colours, edges, label};
 /// The layout takes time in proportion to more than the square of these.
 const MOST_TASKS: usize = 300;
 const MOST_EDGES: usize = 600;
+/// The same goes for the columns that arrows pass on their way.
+const MOST_PASSES: usize = 400;
 const COLUMN_WIDTH: f64 = 7.3;
 const BOX_HEIGHT: f64 = 58.0;
 const MARGIN: f64 = 16.0;
@@ -30,6 +32,7 @@ pub fn svg(drawing: &Drawing) -> Result<String> {
             return Err(Error::over_limit("The picture", most, unit, hint));
         }
     }
+    let (edges, left_out) = shortest(edges, drawing.nodes.len());
     let (mut graph, labels) = (VisualGraph::new(Orientation::LeftToRight), drawing.nodes.iter().map(label));
     let columns = labels.clone().flatten().map(|line| line.width()).max().unwrap_or(0);
     let size = Point::new(columns as f64 * COLUMN_WIDTH + 24.0, BOX_HEIGHT);
@@ -60,7 +63,8 @@ pub fn svg(drawing: &Drawing) -> Result<String> {
         )
         .ok();
     }
-    if let Some(caption) = caption(drawing) {
+    let left_out = (left_out > 0).then(|| format!("The {left_out} longest arrows are left out."));
+    if let Some(caption) = caption(drawing).into_iter().chain(left_out).reduce(|a, b| format!("{a} {b}")) {
         let start = Point::new(canvas.least.x.min(canvas.most.x), canvas.most.y + 26.0);
         [Point::new(start.x, start.y - 12.0), Point::new(start.x + caption.len() as f64 * COLUMN_WIDTH, start.y)]
             .into_iter()
@@ -78,6 +82,20 @@ pub fn svg(drawing: &Drawing) -> Result<String> {
 "##,
         canvas.markup
     ))
+}
+
+/// The edges that can be routed in good time, and how many others there are.
+fn shortest(mut edges: Vec<(usize, usize, bool)>, nodes: usize) -> (Vec<(usize, usize, bool)>, usize) {
+    let (mut columns, mut passes, all) = (vec![0_usize; nodes], 0, edges.len());
+    edges.iter().for_each(|&(from, to, _)| columns[to] = columns[to].max(columns[from] + 1));
+    let passed = |&(from, to, _): &(usize, usize, bool)| columns[to].abs_diff(columns[from]).saturating_sub(1);
+    edges.sort_by_key(passed);
+    edges.retain(|edge| {
+        passes += passed(edge);
+        passes <= MOST_PASSES
+    });
+    let left_out = all - edges.len();
+    (edges, left_out)
 }
 
 /// The last two are characters that XML cannot hold in any form.

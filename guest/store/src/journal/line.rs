@@ -168,6 +168,8 @@ fn checksum_of(line: &[u8]) -> u64 {
     xxh64(&line[CHECKSUM.end..], xxh64(&line[..CHECKSUM.start], 0))
 }
 
+/// In lower case only: a checksum does not cover itself, so it must have just one spelling.
 fn hex(digits: &[u8]) -> Option<u64> {
-    u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    let digit = |digit: &u8| b"0123456789abcdef".iter().position(|known| known == digit);
+    digits.iter().try_fold(0, |number, next| Some(number << 4 | digit(next)? as u64))
 }
