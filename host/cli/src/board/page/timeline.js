@@ -16,7 +16,8 @@ export class Timeline {
     for (const { id, at, agent, operation, changes } of events) {
       const claims = operation === "claim" || operation === "resume";
       if (this.open.has(id) && (claims || changes.status || operation === "delete")) {
-        const [state, outcome] = claims ? ["reclaimable", "taken over"] : [changes.status, operation];
+        const state = claims ? "reclaimable" : (changes.status ?? "deleted");
+        const outcome = { reclaimable: "taken over", pending: "given back" }[state] ?? state.replace("_", " ");
         Object.assign(this.open.get(id), { end: Date.parse(at), state, outcome });
         this.open.delete(id);
       }
