@@ -48,10 +48,10 @@ lint: packages $(CLIENTS)
 
 SEEDS ?= 1000000
 simulate:
-	cargo run --release --locked -p taskstore-simulation -- --seeds $(SEEDS)
+	cargo run --release --locked -p taskstore-simulation --example simulate -- --seeds $(SEEDS)
 
 replay:
-	cargo run --release --locked -p taskstore-simulation -- --replay $(SEED)
+	cargo run --release --locked -p taskstore-simulation --example simulate -- --replay $(SEED)
 
 # Each reader in turn, for SECONDS. What makes one fail is left in $(TARGET)/fuzz.
 READERS ?= journal index task-file plan import
@@ -59,8 +59,9 @@ SECONDS ?= 180
 COVERAGE := -Cpasses=sancov-module -Cdebug-assertions $(addprefix -Cllvm-args=-sanitizer-coverage-,\
 	level=4 inline-8bit-counters pc-table trace-compares)
 fuzz:
-	RUSTFLAGS='$(COVERAGE)' cargo build --release --locked -p taskstore-fuzz --target host-tuple --target-dir $(TARGET)/fuzz
-	cd $(TARGET)/fuzz && for reader in $(READERS); do mkdir -p $$reader && READER=$$reader ./*/release/taskstore-fuzz \
+	RUSTFLAGS='$(COVERAGE)' cargo build --release --locked -p taskstore-fuzz --example fuzz --target host-tuple \
+		--target-dir $(TARGET)/fuzz
+	cd $(TARGET)/fuzz && for reader in $(READERS); do mkdir -p $$reader && READER=$$reader ./*/release/examples/fuzz \
 		-max_total_time=$(SECONDS) -timeout=20 -artifact_prefix=$$reader- $$reader || exit; done
 
 bench: build packages $(WASMTIME) $(CLIENTS)

@@ -20,3 +20,4 @@ pub use options::{CommandLine, Options, User};
 pub use plan_file::parse as parse_plan;
 pub use render::line_of;
 pub use session::{Host, run};
+pub use taskstore_rules::some_of;

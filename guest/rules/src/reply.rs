@@ -259,6 +259,8 @@ replies! {
     pub struct Summary {
         /// Which store this is, as its host names it.
         pub store: Option<String>,
+        /// The store's time, which for a database is not this machine's.
+        pub now: Timestamp,
         /// The number of tasks.
         pub total: u64,
         /// The number in each state.
@@ -273,8 +275,6 @@ replies! {
 
     /// What lies ahead.
     pub struct Outlook {
-        /// The store's time.
-        pub now: Timestamp,
         /// When each task in progress was claimed, where that is known.
         pub held_since: BTreeMap<TaskId, Timestamp>,
         /// The first 50 tasks that wait for one that is cancelled or missing.

@@ -76,7 +76,11 @@ pub fn quoted(text: &str) -> String {
 
 /// Ids for a message. The error's details carry the whole list.
 pub fn listed(ids: &[impl std::fmt::Display]) -> String {
-    const SHOWN: usize = 10;
-    let shown = ids.iter().take(SHOWN).join(", ");
-    if ids.len() > SHOWN { format!("{shown} and {} more", ids.len() - SHOWN) } else { shown }
+    some_of(ids, 10)
+}
+
+/// Up to `most` ids, and the number of the rest.
+pub fn some_of(ids: &[impl std::fmt::Display], most: usize) -> String {
+    let shown = ids.iter().take(most).join(", ");
+    if ids.len() > most { format!("{shown} and {} more", ids.len() - most) } else { shown }
 }

@@ -12,7 +12,7 @@ use std::fmt::{Display, Write};
 use anstyle::{AnsiColor, Style};
 use itertools::Itertools;
 use taskstore_rules::reply::Counts;
-use taskstore_rules::{Error, State, TaskId};
+use taskstore_rules::{Error, State, some_of};
 
 const PLAIN: Style = Style::new();
 const BOLD: Style = Style::new().bold();
@@ -96,12 +96,6 @@ pub fn line_of(text: &str, chars: usize) -> String {
 /// Such as "2 ready, 1 blocked".
 pub fn tally(counts: &Counts) -> String {
     counts.iter().filter(|(_, count)| **count > 0).map(|(state, count)| format!("{count} {state}")).join(", ")
-}
-
-/// Up to `most` ids, and the number of the rest.
-fn some_of(ids: &[TaskId], most: usize) -> String {
-    let shown = ids.iter().take(most).join(", ");
-    if ids.len() > most { format!("{shown} and {} more", ids.len() - most) } else { shown }
 }
 
 fn style_of(state: State) -> Style {

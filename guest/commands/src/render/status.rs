@@ -25,7 +25,7 @@ impl Text {
         self.section("Needs a person", &summary.needs_person, 20, note);
         outlook.inspect(|it| self.section("Stranded behind a cancelled or missing task", &it.stranded, 20, note));
         self.section("In progress", &summary.in_progress, 20, |task| {
-            let held = outlook.and_then(|it| Some(it.now.millis_since(*it.held_since.get(&task.id)?)));
+            let held = outlook.and_then(|it| Some(summary.now.millis_since(*it.held_since.get(&task.id)?)));
             let held = task.owner.as_ref().zip(held).filter(|_| task.state == State::Running);
             held.map(|(owner, millis)| format!("{owner}, for {}", duration(millis / 1_000))).or_else(|| note(task))
         });

@@ -32,7 +32,6 @@ impl Transaction<'_> {
         let held = unfinished.iter().filter(|record| record.task.status == Status::InProgress);
         let shown = stranded.iter().take(DEFAULT_LIMIT).map(|it| readiness::derive(&self.draft, &it.task, self.now));
         Outlook {
-            now: self.now,
             held_since: held.filter_map(|it| Some((it.task.id.clone(), it.custody.holder.as_ref()?.since?))).collect(),
             stranded: TaskList { tasks: shown.collect(), total: stranded.len() as u64, cursor: None },
             longest_chain,
@@ -45,6 +44,7 @@ impl Transaction<'_> {
         let counts = self.counts();
         Summary {
             store: None,
+            now: self.now,
             total: counts.values().sum(),
             counts,
             in_progress: first(Selection::of(&[State::Running, State::Reclaimable])),

@@ -101,10 +101,7 @@ impl Runner {
 fn default_logs() -> PathBuf {
     let state = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
     let state = state.or_else(|| Some(env::home_dir()?.join(".local/state"))).unwrap_or_else(env::temp_dir);
-    let start = now().to_string().replace(':', "-");
+    let millis = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
+    let start = Timestamp::from_unix_millis(millis as i64).to_string().replace(':', "-");
     state.join("taskstore").join(format!("{start}-{}", std::process::id()))
-}
-
-fn now() -> Timestamp {
-    Timestamp::from_unix_millis(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64)
 }

@@ -9,12 +9,12 @@ use std::time::Duration;
 use libc::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use taskstore::request::{List, Log, Ready};
-use taskstore::{Error, Result, State, Task, TaskId};
+use taskstore::{Error, Result, State, Task, TaskId, Timestamp};
 
+use super::Runner;
 use super::job::{Job, unless_refused};
 use super::progress::Progress;
 use super::summary::Summary;
-use super::{Runner, now};
 use crate::confine::caught;
 
 enum Event {
@@ -118,12 +118,14 @@ impl Scheduler {
             return Ok(Step::Wait(Duration::MAX));
         }
         let timed = self.runner.store.list(List::new().states(["running", "scheduled"]).all(true))?.tasks;
+        // By the store's clock, since this machine's may be off.
+        let now = if timed.is_empty() { Timestamp::default() } else { self.runner.store.status()?.now };
         let ends = timed.iter().filter_map(|task| task.lease_expires_at.or(task.not_before));
-        let until_first = ends.min().map(|end| Duration::from_millis(end.millis_since(now()).max(1) as u64));
+        let until_first = ends.min().map(|end| Duration::from_millis(end.millis_since(now).max(1) as u64));
         if !self.jobs.is_empty() {
             return Ok(Step::Wait(until_first.unwrap_or(Duration::MAX)));
         }
-        let awaited = self.awaited(&timed)?;
+        let awaited = self.awaited(&timed, now)?;
         self.progress.waiting(awaited, self.runner.settings.watch);
         let summary = (awaited.is_none() && !self.runner.settings.watch).then(|| self.summary()).transpose()?;
         if !self.startable()?.is_empty() || self.sequence()? != sequence {
@@ -168,11 +170,11 @@ impl Scheduler {
     }
 
     /// One of the `timed` tasks, which others hold or which are scheduled, that can still bring this run work.
-    fn awaited<'t>(&self, timed: &'t [Task]) -> Result<Option<&'t Task>> {
+    fn awaited<'t>(&self, timed: &'t [Task], now: Timestamp) -> Result<Option<&'t Task>> {
         let settings = &self.runner.settings;
         let is_asked = |task: &Task| settings.label.as_ref().is_none_or(|it| task.labels.contains(&it.trim().into()));
         // A lease no longer than ours may be a dead runner's. A longer one is someone's who is to be left to it.
-        let horizon = now().plus_seconds(settings.lease.max(*taskstore::limits::LEASE_SECONDS.start()));
+        let horizon = now.plus_seconds(settings.lease.max(*taskstore::limits::LEASE_SECONDS.start()));
         let may_fall_to_us = |task: &&Task| is_asked(task) && task.lease_expires_at.is_none_or(|end| end <= horizon);
         if timed.is_empty() || timed.iter().any(|task| may_fall_to_us(&task)) {
             return Ok(timed.iter().find(may_fall_to_us));

@@ -55,11 +55,8 @@ impl Summary {
             ("Stranded", &self.stranded),
             ("Not run", &self.not_run),
         ];
-        let named = lists.into_iter().filter(|(_, ids)| !ids.is_empty()).map(|(title, ids)| {
-            let shown: Vec<&str> = ids.iter().take(SHOWN).map(TaskId::as_str).collect();
-            let rest = if ids.len() > SHOWN { format!(" and {} more", ids.len() - SHOWN) } else { String::new() };
-            format!("{title}: {}{rest}", shown.join(", "))
-        });
+        let named = lists.into_iter().filter(|(_, ids)| !ids.is_empty());
+        let named = named.map(|(title, ids)| format!("{title}: {}", taskstore_commands::some_of(ids, SHOWN)));
         let headline = format!("{done} completed, {failed} failed, {stranded} stranded.");
         [headline].into_iter().chain(named).chain(self.logs.iter().map(|logs| format!("Logs: {logs}"))).collect()
     }

@@ -70,8 +70,8 @@ impl Harness {
             Self::Codex => {
                 // Codex passes a server only the variables that are named.
                 let mut launch = launch;
-                launch["env_vars"] =
-                    json!(["DIR", "AGENT", "TOKEN", "ROLE", "RUN", "SOCKET"].map(|it| format!("TASKSTORE_{it}")));
+                let own = ["DIR", "DB", "AGENT", "TOKEN", "ROLE", "RUN", "SOCKET"].map(|it| format!("TASKSTORE_{it}"));
+                launch["env_vars"] = own.into_iter().chain(["PGPASSWORD".to_owned()]).collect();
                 vec![
                     file(".codex/config.toml", Syntax::Toml, vec![server(&["mcp_servers", "taskstore"], launch)]),
                     file(".codex/hooks.json", Syntax::Json, vec![session_start("")]),
