@@ -74,6 +74,10 @@ impl Folder for WasiFolder {
         self.change(|root| root.create_directory_at(path))
     }
 
+    fn remove_folder(&self, path: &str) -> io::Result<()> {
+        self.change(|root| root.remove_directory_at(path))
+    }
+
     fn list(&self, path: &str) -> io::Result<Vec<String>> {
         let folder = self.open_folder(path)?;
         let entries = folder.read_directory().map_err(io_error)?;
@@ -120,6 +124,7 @@ fn io_error(code: ErrorCode) -> io::Error {
     match code {
         ErrorCode::NoEntry => ErrorKind::NotFound.into(),
         ErrorCode::Exist => ErrorKind::AlreadyExists.into(),
+        ErrorCode::NotEmpty => ErrorKind::DirectoryNotEmpty.into(),
         ErrorCode::Access | ErrorCode::NotPermitted => ErrorKind::PermissionDenied.into(),
         ErrorCode::ReadOnly => ErrorKind::ReadOnlyFilesystem.into(),
         ErrorCode::Unsupported => ErrorKind::Unsupported.into(),

@@ -31,6 +31,9 @@ pub trait Folder {
     /// Makes a folder. Fails with `AlreadyExists` if it is there.
     fn make_folder(&self, path: &str) -> io::Result<()>;
 
+    /// Removes a folder. Fails with `DirectoryNotEmpty` unless it is empty.
+    fn remove_folder(&self, path: &str) -> io::Result<()>;
+
     /// The names in a folder, in any order.
     fn list(&self, path: &str) -> io::Result<Vec<String>>;
 
@@ -141,17 +144,16 @@ pub fn write_all(file: &impl File, offset: u64, bytes: &[u8]) -> io::Result<()> 
     Ok(())
 }
 
-/// Makes a file that holds `bytes`, and its folder if a backup or a cleaner has dropped that for being empty.
+/// Makes a file that holds `bytes`.
 pub fn create<F: Folder>(folder: &F, path: &str, bytes: &[u8]) -> io::Result<F::File> {
-    let file = match if_found(folder.open(path, Access::CreateNew))? {
-        Some(file) => file,
-        None => {
-            ensure_folder(folder, parent(path))?;
-            folder.open(path, Access::CreateNew)?
-        }
-    };
+    let file = with_parent(folder, path, || folder.open(path, Access::CreateNew))?;
     write_all(&file, 0, bytes).inspect_err(|_| discard(folder, path))?;
     Ok(file)
+}
+
+/// Makes `path`, after its folder if a backup or a cleaner has dropped that for being empty.
+pub fn with_parent<T>(folder: &impl Folder, path: &str, make: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    if_found(make())?.map_or_else(|| ensure_folder(folder, parent(path)).and_then(|()| make()), Ok)
 }
 
 /// Like [`create`], and on disk under that name when it returns.
@@ -170,11 +172,15 @@ pub fn ensure_folder(folder: &impl Folder, path: &str) -> io::Result<()> {
     folder.make_folder(path).or_else(|error| if error.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
 }
 
-/// Moves a file out of the way, and returns where to, unless it is gone.
-pub fn quarantine(folder: &impl Folder, path: &str, nonce: u64) -> io::Result<Option<String>> {
+/// Gives a file a name in quarantine with `keep`, which links or renames, and returns that name unless the file is gone.
+pub fn quarantine<F: Folder>(
+    folder: &F,
+    path: &str,
+    nonce: u64,
+    keep: impl Fn(&F, &str, &str) -> io::Result<()>,
+) -> io::Result<Option<String>> {
     let kept = layout::quarantined(path, nonce);
-    ensure_folder(folder, layout::QUARANTINE)?;
-    Ok(if_found(folder.rename(path, &kept))?.map(|()| kept))
+    Ok(if_found(with_parent(folder, &kept, || keep(folder, path, &kept)))?.map(|()| kept))
 }
 
 /// Removes a file that does no harm if it stays.

@@ -160,15 +160,3 @@ pub fn task_file(id: &TaskId) -> String {
 pub fn original(name: &str) -> String {
     format!("{ORIGINALS}/{name}")
 }
-
-/// Where a task file is written before it is renamed into place.
-pub fn staged_file(id: &TaskId, sequence: u64, nonce: u64) -> String {
-    format!("{STAGING}/{id}.{sequence}.{nonce:016x}.tmp")
-}
-
-/// The id and sequence number in the name of a staged file.
-pub fn staged_version(name: &str) -> Option<(&str, u64)> {
-    let mut parts = name.strip_suffix(".tmp")?.rsplitn(3, '.').skip(1);
-    let sequence = parts.next()?.parse().ok()?;
-    Some((parts.next()?, sequence))
-}

@@ -75,5 +75,6 @@ pub enum Safeguard {
     PublishOnlySynced,
     PublishOnlyNewest,
     RemoveOlderStaged,
+    CallOffRemoval,
     IndexChecksums,
 }

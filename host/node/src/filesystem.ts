@@ -18,6 +18,7 @@ const ERROR_CODES: Record<string, string> = {
   ENOENT: "no-entry",
   ENOSPC: "insufficient-space",
   ENOTDIR: "not-directory",
+  ENOTEMPTY: "not-empty",
   ENOTSUP: "unsupported",
   EPERM: "not-permitted",
   EROFS: "read-only",
@@ -84,6 +85,10 @@ export class Descriptor {
 
   createDirectoryAt(relative: string): void {
     attempt(() => fs.mkdirSync(this.inside(relative)));
+  }
+
+  removeDirectoryAt(relative: string): void {
+    attempt(() => fs.rmdirSync(this.inside(relative)));
   }
 
   readDirectory(): DirectoryEntryStream {

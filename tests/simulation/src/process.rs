@@ -127,6 +127,13 @@ impl Folder for Process {
         self.step(Step::Create, path, |disk| disk.add(path, Node::Folder))
     }
 
+    fn remove_folder(&self, path: &str) -> io::Result<()> {
+        self.step(Step::Remove, path, |disk| match disk.list(path)?.is_empty() {
+            true => disk.change(vec![(path.to_owned(), None)]),
+            false => Err(ErrorKind::DirectoryNotEmpty.into()),
+        })
+    }
+
     fn list(&self, path: &str) -> io::Result<Vec<String>> {
         self.step(Step::List, path, |disk| disk.list(path))
     }

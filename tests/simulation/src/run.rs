@@ -37,7 +37,7 @@ struct World {
     traces: bool,
     steps: Cell<u64>,
     full_until: Cell<u64>,
-    /// Whether something has happened after which task files are promised only once they are repaired.
+    /// Whether the power was cut, after which task files are promised only once they are repaired.
     needs_repair: Cell<bool>,
     /// Whether any sync has failed, which every handle on that file then hears of.
     has_failed_sync: Cell<bool>,
@@ -53,8 +53,6 @@ struct Life {
     call: Cell<usize>,
     is_reading: Cell<bool>,
     has_met_fault: Cell<bool>,
-    /// Whether it has removed the file of a task that was made anew, and not yet finished with task files.
-    owes_file: Cell<bool>,
 }
 
 /// Runs one seed, without the safeguard that is `dropped`. The error is the first thing that did not hold.
@@ -103,8 +101,8 @@ impl World {
     }
 
     fn life(self: &Rc<Self>, number: usize, yielder: Option<*const Yielder<(), Fault>>) -> Rc<Life> {
-        let (call, is_reading, has_met_fault, owes_file) = Default::default();
-        Rc::new(Life { world: self.clone(), number, yielder, call, is_reading, has_met_fault, owes_file })
+        let (call, is_reading, has_met_fault) = Default::default();
+        Rc::new(Life { world: self.clone(), number, yielder, call, is_reading, has_met_fault })
     }
 
     fn storm(self: &Rc<Self>) {
@@ -227,11 +225,7 @@ impl Life {
 
     fn flush(&self, store: &mut FolderStore<Process, Process>) {
         store.flush();
-        let warnings = store.take_warnings();
-        if self.owes_file.take() && !warnings.is_empty() {
-            self.world.needs_repair.set(true);
-        }
-        for warning in warnings {
+        for warning in store.take_warnings() {
             self.trace(format_args!("is warned: {warning}"));
             let is_about_foreign = warning.contains("not written by this store") && !self.world.needs_repair.get();
             assert!(!warning.contains("damaged") && !is_about_foreign, "a false alarm: {warning}");
@@ -242,12 +236,6 @@ impl Life {
         if self.world.traces {
             println!("{:5}  process {:2} {what}", self.world.steps.get(), self.number);
         }
-    }
-}
-
-impl Drop for Life {
-    fn drop(&mut self) {
-        self.world.needs_repair.set(self.world.needs_repair.get() || self.owes_file.get());
     }
 }
 
@@ -291,9 +279,6 @@ impl Surroundings for Life {
         let mut checker = self.world.checker.borrow_mut();
         match (step, kind_of(path)) {
             (Step::Rename, "task file") => checker.note_published(&self.world.disk, path),
-            (Step::Remove, "task file") if checker.tasks().tasks.contains_key(path.trim_end_matches(".json")) => {
-                self.owes_file.set(true);
-            }
             (Step::Rename, "journal-1.") => self.world.count("new journals", 1),
             (Step::Rename, "index") => self.world.count("index runs", 1),
             _ => {}

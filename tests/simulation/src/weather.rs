@@ -26,7 +26,7 @@ pub enum Fault {
 type Ambush = &'static [(Fault, f64, Step, &'static str)];
 
 const JOURNAL: &str = "journal-1.";
-const AMBUSHES: [Ambush; 6] = [
+const AMBUSHES: [Ambush; 7] = [
     // Rubbish in a slot, which two writers then meet.
     &[
         (Fault::PowerCut, 0.2, Step::Write, JOURNAL),
@@ -44,6 +44,8 @@ const AMBUSHES: [Ambush; 6] = [
         (Fault::Freeze, 0.9, Step::Sync, JOURNAL),
         (Fault::PowerCut, 0.9, Step::Answer, "refusal"),
     ],
+    // The late removal of a file whose task is made anew, by a process that then dies.
+    &[(Fault::Freeze, 0.5, Step::Rename, "staging"), (Fault::Death, 0.3, Step::Remove, "staging")],
     // A torn run of the index.
     &[(Fault::PowerCut, 0.3, Step::Create, "published"), (Fault::PowerCut, 0.3, Step::Create, "staging")],
 ];

@@ -1,16 +1,16 @@
 //! Brings the task files up to date, while any number of others do the same.
 //!
-//! A publisher stages a file, checks that it is still the newest, removes that task's older staged files, and only
-//! then renames. So a slow publisher finds its file gone, and no task file ever goes backwards.
+//! A publisher stages a change, checks that it is still the newest, calls off that task's older ones, and only then
+//! carries it out. So a slow publisher finds its change gone, and no task file ever goes backwards.
 
 use std::collections::BTreeSet;
-use std::io;
+use std::io::{self, ErrorKind};
 
-use foldhash::HashMap;
 use itertools::Itertools;
 use taskstore_rules::{Error, Result, TaskId};
 
 use super::judge::{Verdict, judge};
+use super::staging::Staged;
 use super::{adopt, format};
 use crate::engine::Engine;
 use crate::folder::{self, Folder, unwritable};
@@ -31,11 +31,8 @@ pub struct Publisher<'a, F: Folder, M> {
 }
 
 /// One task file to replace or remove.
-struct Job<'a> {
-    id: &'a TaskId,
-    sequence: u64,
-    /// `None` for a deleted task.
-    staged: Option<String>,
+struct Job {
+    staged: Staged,
     /// On the file that is there.
     verdict: Verdict,
 }
@@ -96,7 +93,7 @@ impl<F: Folder, M: Machine> Publisher<'_, F, M> {
         let mut jobs = Vec::new();
         let staged = batch.iter().try_for_each(|id| self.stage(id, synced, again).map(|job| jobs.extend(job)));
         let outcome = staged.and_then(|()| self.finish(&mut jobs, again));
-        jobs.iter().filter_map(|job| job.staged.as_ref()).for_each(|staged| folder::discard(self.folder, staged));
+        jobs.iter().for_each(|job| _ = job.staged.call_off(self.folder));
         outcome
     }
 
@@ -111,7 +108,7 @@ impl<F: Folder, M: Machine> Publisher<'_, F, M> {
         }
     }
 
-    fn stage<'a>(&mut self, id: &'a TaskId, synced: u64, again: &mut Vec<TaskId>) -> Result<Option<Job<'a>>> {
+    fn stage(&mut self, id: &TaskId, synced: u64, again: &mut Vec<TaskId>) -> Result<Option<Job>> {
         let row = self.row(id)?;
         // When a task was deleted is not kept, so that is taken to be just now.
         let sequence = row.as_ref().map_or(self.engine.state.head.sequence, |row| row.sequence);
@@ -127,78 +124,64 @@ impl<F: Folder, M: Machine> Publisher<'_, F, M> {
             return Ok(None);
         }
         let new = record.map(|record| format::render_record(&record, sequence, identity));
-        let path = layout::staged_file(id, sequence, self.engine.machine.random());
-        let staged = new.map(|bytes| folder::create(self.folder, &path, &bytes).map(|_| path));
-        Ok(Some(Job { id, sequence, staged: staged.transpose().map_err(unwritable)?, verdict }))
+        let staged = Staged::new(self.folder, id, sequence, self.engine.machine.random(), new.as_deref());
+        Ok(Some(Job { staged: staged.map_err(unwritable)?, verdict }))
     }
 
     /// A later commit makes the file its writer's job.
-    fn is_superseded(&mut self, job: &Job<'_>) -> Result<bool> {
-        Ok(self.row(job.id)?.map(|row| row.sequence) != job.staged.as_ref().map(|_| job.sequence))
+    fn is_superseded(&mut self, staged: &Staged) -> Result<bool> {
+        Ok(self.row(&staged.id)?.map(|row| row.sequence) != (!staged.is_removal()).then_some(staged.sequence))
     }
 
-    fn finish(&mut self, jobs: &mut [Job<'_>], again: &mut Vec<TaskId>) -> Result<()> {
+    /// Leaves in `jobs` those that are still staged.
+    fn finish(&mut self, jobs: &mut Vec<Job>, again: &mut Vec<TaskId>) -> Result<()> {
         if jobs.is_empty() {
             return Ok(());
         }
         if self.engine.machine.keeps(Safeguard::PublishOnlyNewest) {
             self.engine.catch_up()?;
         }
-        let names = folder::names(self.folder, layout::STAGING).map_err(unwritable)?;
-        let mut rivals: HashMap<&str, Vec<(u64, String)>> = HashMap::default();
-        for (name, (id, sequence)) in names.iter().filter_map(|name| Some((name, layout::staged_version(name)?))) {
-            rivals.entry(id).or_default().push((sequence, format!("{}/{name}", layout::STAGING)));
-        }
-        let mut removed = Vec::new();
-        for job in jobs {
-            if self.is_superseded(job)? {
-                continue;
+        let rivals = Staged::all(self.folder).map_err(unwritable)?.into_iter().into_group_map_by(|it| it.id.clone());
+        for index in (0..jobs.len()).rev() {
+            let job @ Job { staged, .. } = &jobs[index];
+            if !self.is_superseded(staged)? {
+                if !self.replace(job, rivals.get(&staged.id).map_or(&[], Vec::as_slice)).map_err(unwritable)? {
+                    again.push(staged.id.clone());
+                }
+                jobs.swap_remove(index);
             }
-            if job.staged.is_none() {
-                removed.push(job.id);
-            }
-            let rivals = rivals.get(job.id.as_str()).map_or(&[][..], Vec::as_slice);
-            if !self.replace(job, rivals).map_err(unwritable)? {
-                again.push(job.id.clone());
-            }
-        }
-        // Nothing can call off a removal, so a late one may have hit the file of a new task with the same id.
-        if !removed.is_empty() {
-            self.engine.catch_up()?;
-        }
-        for id in removed {
-            again.extend(self.row(id)?.map(|_| id.clone()));
         }
         Ok(())
     }
 
-    /// Returns false if another publisher has removed the staged file.
-    fn replace(&mut self, job: &mut Job<'_>, rivals: &[(u64, String)]) -> io::Result<bool> {
-        let name = layout::task_file(job.id);
-        for (_, older) in rivals.iter().filter(|(sequence, _)| *sequence < job.sequence) {
-            if self.engine.machine.keeps(Safeguard::RemoveOlderStaged) {
-                folder::if_found(self.folder.remove(older))?;
+    /// Returns false if another publisher has called the job off.
+    fn replace(&mut self, Job { staged, verdict }: &Job, rivals: &[Staged]) -> io::Result<bool> {
+        for older in rivals.iter().filter(|rival| rival.sequence < staged.sequence) {
+            let safeguard = if older.is_removal() { Safeguard::CallOffRemoval } else { Safeguard::RemoveOlderStaged };
+            if self.engine.machine.keeps(safeguard) {
+                older.call_off(self.folder)?;
             }
         }
         // One that is ahead of the journal comes from before a backup was restored.
-        let is_ahead = matches!(job.verdict, Verdict::Ahead(sequence) if sequence > self.engine.state.head.sequence);
-        if is_ahead || matches!(job.verdict, Verdict::Foreign | Verdict::Damaged) {
-            self.quarantine(&name)?;
+        let is_ahead = matches!(verdict, Verdict::Ahead(sequence) if *sequence > self.engine.state.head.sequence);
+        if is_ahead || matches!(verdict, Verdict::Foreign | Verdict::Damaged) {
+            self.quarantine(&layout::task_file(&staged.id))?;
         }
-        let Some(staged) = &job.staged else { return folder::if_found(self.folder.remove(&name)).map(|_| true) };
-        if folder::if_found(self.folder.rename(staged, &name))?.is_none() {
-            return Ok(false);
+        let is_done = staged.carry_out(self.folder)?;
+        // Copies of this very change: a dead publisher's would otherwise stay until the task next changes.
+        for twin in rivals.iter().filter(|rival| is_done && rival.sequence == staged.sequence && *rival != staged) {
+            twin.call_off(self.folder).ok();
         }
-        // Copies of this very file: a dead publisher's would otherwise stay until the task next changes.
-        for (_, twin) in rivals.iter().filter(|(sequence, path)| *sequence == job.sequence && path != staged) {
-            folder::discard(self.folder, twin);
-        }
-        job.staged = None;
-        Ok(true)
+        Ok(is_done)
     }
 
+    /// By a second name, because a move cannot be called off. Only what takes no link is moved, such as a folder.
     fn quarantine(&mut self, name: &str) -> io::Result<()> {
-        if let Some(kept) = folder::quarantine(self.folder, name, self.engine.machine.random())? {
+        let keep = |folder: &F, name: &str, kept: &str| match folder.link(name, kept) {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => folder.rename(name, kept),
+            linked => linked,
+        };
+        if let Some(kept) = folder::quarantine(self.folder, name, self.engine.machine.random(), keep)? {
             self.warnings.insert(format!("{name} was not written by this store. It is kept as {kept}."));
         }
         Ok(())

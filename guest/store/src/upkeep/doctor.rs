@@ -98,7 +98,8 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
     }
 
     fn set_aside(&self, path: &str) -> Result<String> {
-        let kept = folder::quarantine(&self.folder, path, self.engine.machine.random()).map_err(unwritable)?;
+        let kept =
+            folder::quarantine(&self.folder, path, self.engine.machine.random(), F::rename).map_err(unwritable)?;
         Ok(kept.map_or("It is gone.".to_owned(), |kept| format!("It is kept as {kept}.")))
     }
 

@@ -7,6 +7,7 @@ use taskstore_rules::{Caller, Error, ErrorCode, Operation, Result, TaskId, View}
 use super::compaction::Compaction;
 use super::survey::Survey;
 use crate::files::adopt;
+use crate::files::staging::Staged;
 use crate::folder::{self, Folder, unreadable, unwritable};
 use crate::layout::{self, Generation, ORIGINALS, PRIVATE, QUARANTINE, STAGING};
 use crate::log::{Log, Mark};
@@ -63,8 +64,8 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
     /// The files that still have a deleted task: staged by the dead, brought back by a power cut, or kept as copies.
     fn remove_kept_copies(&mut self) -> Result<()> {
         // A live publisher stages its file again.
-        for name in folder::names(&self.folder, STAGING).map_err(unreadable(STAGING))? {
-            folder::if_found(self.folder.remove(&format!("{STAGING}/{name}"))).map_err(unwritable)?;
+        for staged in Staged::all(&self.folder).map_err(unreadable(STAGING))? {
+            staged.call_off(&self.folder).map_err(unwritable)?;
         }
         let names = folder::names(&self.folder, layout::ROOT).map_err(unreadable("the folder"))?;
         self.engine.catch_up()?;

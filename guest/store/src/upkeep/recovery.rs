@@ -100,8 +100,7 @@ impl<F: Folder + Clone, M: Machine + Clone> Survey<F, M> {
 
 /// Gives a file a second name, under which it outlives being removed.
 pub fn keep_in_quarantine(folder: &impl Folder, path: &str, nonce: u64) -> Result<()> {
-    folder::ensure_folder(folder, QUARANTINE).map_err(unwritable)?;
-    folder::if_found(folder.link(path, &layout::quarantined(path, nonce))).map(drop).map_err(unwritable)
+    folder::quarantine(folder, path, nonce, Folder::link).map(drop).map_err(unwritable)
 }
 
 fn copy(folder: &impl Folder, from: &str, to: &str) -> io::Result<()> {
