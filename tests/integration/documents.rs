@@ -18,27 +18,6 @@ fn shell(folder: &Path) -> Command {
     shell
 }
 
-#[test]
-fn the_command_reference_is_the_help_text() {
-    const MARKER: &str = "<!-- Below is the help text. To rewrite it: UPDATE_DOCS=1 make test -->\n";
-    let help = |command: &str| Project::new().cli(&format!("{command} --help")).expect(0).out;
-    let overview = help("");
-    let commands = overview.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let mut expected = format!("\n```text\n{overview}```\n");
-    for command in commands.map(|line| line.split_whitespace().next().unwrap()).filter(|name| *name != "help") {
-        let help = help(command);
-        expected += &format!("\n### {command}\n\n```text\n{}```\n", help.split("\nGlobal options:").next().unwrap());
-    }
-    let path = repository("docs/commands.md");
-    let page = fs::read_to_string(&path).unwrap();
-    let (prose, reference) = page.split_once(MARKER).unwrap();
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        fs::write(path, [prose, MARKER, &expected].concat()).unwrap();
-    } else {
-        assert_eq!(reference, expected);
-    }
-}
-
 /// The code blocks of a page that are marked as `language`.
 fn blocks(page: &str, language: &str) -> Vec<String> {
     let (page, fence) = (fs::read_to_string(repository(page)).unwrap(), format!("```{language}\n"));

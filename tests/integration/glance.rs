@@ -163,18 +163,3 @@ fn a_mistyped_id_gets_a_suggestion() {
         assert!(project.cli(&format!("show {typed}")).expect(1).err.contains(hint), "{typed}");
     }
 }
-
-#[test]
-fn each_command_has_an_example_that_parses_and_bash_completes_it() {
-    let project = Project::new();
-    let overview = project.cli("--help").out;
-    let commands = overview.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    for command in commands.map(|line| line.split_whitespace().next().unwrap()).filter(|name| *name != "help") {
-        let help = project.cli(&format!("{command} --help")).out;
-        let example = help.split_once(&format!("Example: taskstore {command}")).expect(command).1;
-        // A URL that is refused ends each before it does anything, and after its arguments are read.
-        assert_ne!(project.cli(&format!("--db none {command}{example}")).status, Some(2), "{command}");
-    }
-    let script = r#"eval "$("$0" completions bash)"; COMP_WORDS=(taskstore prune --old) COMP_CWORD=2; _taskstore taskstore --old prune; echo $COMPREPLY"#;
-    assert_eq!(run(Command::new("bash").args(["-c", script]).arg(binary())).expect(0).out, "--older-than\n");
-}

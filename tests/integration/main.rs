@@ -13,6 +13,7 @@ mod exec;
 mod fixture;
 mod foreign_folders;
 mod glance;
+mod help;
 mod hosts;
 mod import_formats;
 mod index;

@@ -1,4 +1,6 @@
 //! The commands. The doc comments here are the help text, and `docs/commands.md` is made from that.
+//!
+//! Groups of options have none: clap builds each command late, and a group's would then replace the command's.
 
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -21,9 +23,8 @@ fn json(text: &str) -> serde_json::Result<Value> {
     serde_json::from_str(text)
 }
 
-/// The task that a change applies to.
+// The task that a change applies to.
 #[derive(Args)]
-#[command(about = None, long_about = None)]
 pub struct Target {
     /// The task
     pub id: String,
@@ -32,9 +33,8 @@ pub struct Target {
     pub if_version: Option<u64>,
 }
 
-/// The work fields that create and edit set alike.
+// The work fields that create and edit set alike.
 #[derive(Args)]
-#[command(about = None, long_about = None)]
 pub struct Work {
     /// All that an agent needs to do the task
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -56,9 +56,8 @@ pub struct Work {
     pub extra: Option<Value>,
 }
 
-/// Which part of a list to show.
+// Which part of a list to show.
 #[derive(Args)]
-#[command(about = None, long_about = None)]
 pub struct Page {
     /// Only tasks with this label
     #[arg(long)]
@@ -442,9 +441,8 @@ pub enum Hook {
     Gemini,
 }
 
-/// Which tools to offer.
 #[derive(Args)]
-#[command(about = None, long_about = None)]
+#[expect(missing_docs, reason = "it would replace the help text of the commands that take this")]
 pub struct ToolChoice {
     /// Offer create_task and its five companions instead
     #[arg(long)]

@@ -12,7 +12,6 @@ use crate::confine::{Confined, Ending, Mode, PASSED_SIGNALS, Session, Socket, ca
 use crate::identity::release_all;
 
 #[derive(clap::Args)]
-#[command(about = None, long_about = None)]
 pub struct Exec {
     /// How long the command's claims outlast exec if that is killed, from 30 to 3600
     #[arg(long, value_name = "SECONDS", default_value_t = taskstore::limits::DEFAULT_LEASE_SECONDS)]

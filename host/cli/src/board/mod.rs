@@ -36,7 +36,6 @@ const LONGEST_POLL: Duration = Duration::from_secs(5);
 const LONGEST_QUESTION: u64 = 64 << 10;
 
 #[derive(clap::Args)]
-#[command(about = None, long_about = None)]
 pub struct Board {
     /// The port on 127.0.0.1 [default: any that is free]
     #[arg(long, default_value_t = 0, hide_default_value = true)]

@@ -24,9 +24,8 @@ pub use socket::Socket;
 use taskstore::{Error, ErrorCode, Result, Store};
 use taskstore_commands::Options;
 
-/// What `exec` and `run` both take.
+// What `exec` and `run` both take. A doc comment would replace their help text.
 #[derive(clap::Args)]
-#[command(about = None, long_about = None)]
 pub struct Confined {
     /// Go without the wall, so that the command can write the store's folder
     #[arg(long)]

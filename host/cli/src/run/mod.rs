@@ -23,7 +23,6 @@ use self::scheduler::Scheduler;
 use crate::confine::{Confined, Launcher};
 
 #[derive(clap::Args)]
-#[command(about = None, long_about = None)]
 pub struct Run {
     /// How many tasks to work on at a time
     #[arg(short, long, value_name = "N", default_value = "1")]
