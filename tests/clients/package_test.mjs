@@ -37,6 +37,13 @@ test("an import reports its problems, and an export reads back", async () => {
   assert.equal((await store.importTasks(await store.exportTasks(), { dryRun: true })).unchanged, 1);
 });
 
+test("the graph comes in the order of the work", async () => {
+  const store = await Store.open(scratch());
+  await store.plan([{ id: "b", subject: "B", blockedBy: ["a"] }, { id: "a", subject: "A" }]);
+  assert.deepEqual((await store.graph()).nodes.map((node) => node.id), ["a", "b"]);
+  assert.equal((await store.graph({ id: "b", limit: 1 })).omitted, 1);
+});
+
 test("a refusal is typed, names a misspelt option, and makes no folder", async () => {
   const folder = scratch();
   const store = await Store.open(folder);

@@ -41,6 +41,13 @@ class Package(unittest.TestCase):
         self.assertEqual(claimed.lease_expires_at - claimed.updated_at, timedelta(seconds=60))
         self.assertEqual(self.store.resume().task.origin, taskstore.Origin(branch="main"))
 
+    def test_why_graph_and_status_have_all_their_fields(self):
+        self.store.plan([{"id": "a", "subject": "A"}, {"id": "b", "subject": "B", "blocked_by": ["a"]}])
+        self.assertEqual(self.store.why("b").remedies, ["taskstore claim a"])
+        last = taskstore.Node("b", "B", "blocked", None, ["a"], [])
+        self.assertEqual((self.store.graph().nodes[1], self.store.graph("b", limit=1).omitted), (last, 1))
+        self.assertEqual(self.store.status().now.utcoffset(), timedelta(0))
+
     def test_an_import_reports_its_problems_and_an_export_reads_back(self):
         report = self.store.import_tasks('{"id": 1, "title": "Größe", "dependencies": [2]}', prefix="x-")
         self.assertEqual((report.created, report.problems[0].ids), (1, ["x-1", "x-2"]))

@@ -23,6 +23,8 @@ fn every_typed_function_can_be_invoked() {
         ("ready", "{:}", "total: 1"),
         ("list-tasks", r#"{order: topological, limit: 1}"#, r#"total: 2, cursor: some("1")"#),
         ("why", r#""b""#, "wait: blocker, depth: 1"),
+        ("why", r#""b""#, r#"remedies: ["taskstore claim a"]"#),
+        ("graph", r#"{id: "b", limit: 1}"#, "folded: 0, omitted: 1"),
         ("claim", r#"{label: "l"}"#, r#"origin: some({branch: some("main")})"#),
         ("resume", "{:}", r#"held: [{id: "a""#),
         ("checkpoint", r#"{id: "a", summary: "s", artifacts: ["f"]}"#, r#"checkpoint: some("s"), artifacts: ["f"]"#),

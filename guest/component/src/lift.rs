@@ -120,5 +120,6 @@ records! {
     wit::PruneRequest => request::Prune { older_than, dry_run }
     wit::ListRequest => request::List { states, label, owner, search, order, limit, all, cursor }
     wit::ReadyRequest => request::Ready { label, limit, cursor }
+    wit::GraphRequest => request::Diagram { id, all, limit }
     wit::LogRequest => request::Log { id, after, limit }
 }

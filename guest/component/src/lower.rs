@@ -1,9 +1,9 @@
-//! From replies to WIT results. Fields have the same names on both sides.
+//! From replies to WIT results. Fields have the same names on both sides, and the compiler checks that none is missed.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
-use taskstore_rules::{Details, Error, ErrorCode, Origin, State, Status, Task, TaskId, Timestamp, reply};
+use taskstore_rules::{Details, Error, ErrorCode, Origin, State, Status, StoredTask, Task, TaskId, Timestamp, reply};
 
 use crate::bindings::taskstore::store::{errors, model, replies};
 
@@ -72,17 +72,23 @@ enums! {
     }
 }
 
-/// Fields after `with` come from a part that the WIT record has inline.
+/// Fields after `with` come from a part that the WIT record has inline. A type that is not exhaustive needs `and ..`.
 macro_rules! records {
-    ($($ours:ty => $wit:ty { $($field:ident),* } $(with $part:ident { $($inner:ident),* })?;)*) => {
+    ($(
+        $ours:ty => $wit:ty { $($field:ident),* }
+        $(with $part:ident: $kind:ident { $($inner:ident),* })? $(and $rest:tt)?;
+    )*) => {
         conversions! {$(
-            [$ours] => $wit, |it| Self::Wit { $($field: it.$field.lower(),)* $($($inner: it.$part.$inner.lower(),)*)? };
+            [$ours] => $wit, |it| {
+                let Self { $($field,)* $($part: $kind { $($inner),* },)? $($rest)? } = it;
+                Self::Wit { $($field: $field.lower(),)* $($($inner: $inner.lower(),)*)? }
+            };
         )*}
     };
 }
 
 records! {
-    Task => model::Task { state, waiting_on, blocks } with stored {
+    Task => model::Task { state, waiting_on, blocks } with stored: StoredTask {
         id, subject, description, blocked_by, parent, priority, labels, review, max_attempts, extra,
         status, owner, lease_expires_at, claim, failures, not_before, reason, answer,
         checkpoint, artifacts, result, evidence, error, origin,
@@ -92,9 +98,9 @@ records! {
     reply::Lease => model::Lease { id, lease_expires_at };
     Error => errors::Error { code, message, hint, details };
     Details => errors::Details {
-        id, field, limit, status, version, path, clashes, waiting_on, owner, lease_expires_at, not_before, can_wait, retry_after_ms,
-        counts, held_elsewhere, may_have_been_made
-    };
+        id, field, limit, status, version, path, clashes, waiting_on, owner, lease_expires_at, not_before, can_wait,
+        retry_after_ms, counts, held_elsewhere, may_have_been_made
+    } and ..;
     reply::Updated => replies::Updated { id, fields };
     reply::Planned => replies::Planned { created, updated, unchanged, keys, total, dry_run };
     reply::Problem => replies::Problem { kind, ids, message };
@@ -111,8 +117,10 @@ records! {
     reply::Reopened => replies::Reopened { task, started };
     reply::TaskList => replies::TaskList { tasks, total, cursor };
     reply::Cause => replies::Cause { id, subject, state, wait, depth, repeated };
-    reply::Explanation => replies::Explanation { task, causes };
-    reply::Summary => replies::Summary { store, total, counts, in_progress, ready, needs_person };
+    reply::Explanation => replies::Explanation { task, causes, remedies };
+    reply::Node => replies::Node { id, subject, state, owner, blocked_by, children };
+    reply::Drawing => replies::Drawing { nodes, folded, omitted };
+    reply::Summary => replies::Summary { store, now, total, counts, in_progress, ready, needs_person };
     reply::Event => replies::Event { sequence, at, agent, operation, id, changes };
     reply::History => replies::History { events, total, sequence };
 }

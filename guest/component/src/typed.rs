@@ -48,6 +48,7 @@ impl Guest for Component {
         prune(PruneRequest as Prune) -> Pruned;
         list_tasks(ListRequest as List) -> TaskList;
         ready(ReadyRequest as Ready) -> TaskList;
+        graph(GraphRequest as Diagram) -> Drawing;
         log(LogRequest as Log) -> History;
     }
 

@@ -8,7 +8,7 @@ import { Instance } from "./instance.js";
 
 const FLUSH_DELAY_MS = 50;
 const RENEWAL_INTERVAL_MS = 1000;
-const READS = new Set(["show", "list", "ready", "why", "status", "log", "export"]);
+const READS = new Set(["show", "list", "ready", "why", "status", "graph", "log", "export"]);
 
 /** Those whose task files lag, to be refreshed if the program ends first. */
 const unflushed = new Set<Connection>();

@@ -198,6 +198,11 @@ export class Store {
     return { ...this.#ask<t.Summary>("status", {}), store: this.#connection.folder };
   }
 
+  /** Picks tasks and edges to draw: the unfinished ones, or those around `id`. */
+  async graph(options: { id?: string; all?: boolean; limit?: number } = {}): Promise<t.Drawing> {
+    return this.#ask("graph", options);
+  }
+
   /** Reads the history of changes, oldest first. */
   async log(options: { id?: string; after?: number; limit?: number } = {}): Promise<t.History> {
     return this.#ask("log", options);

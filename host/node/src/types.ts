@@ -246,10 +246,27 @@ export interface Cause {
 export interface Explanation extends Task {
   /** The tree of what the task waits for, depth first. */
   causes: Cause[];
+  /** The commands that would move the root causes on. */
+  remedies: string[];
+}
+
+/** A task in a drawing, with those of its blockers and children that are in it too. */
+export interface Node extends Pick<Task, "id" | "subject" | "state" | "owner" | "blockedBy"> {
+  children: string[];
+}
+
+export interface Drawing {
+  /** Each after all that it waits for. */
+  nodes: Node[];
+  /** How many finished tasks are left out. */
+  folded: number;
+  /** How many more the limit has left out. */
+  omitted: number;
 }
 
 export interface Summary {
   store: string;
+  now: string;
   total: number;
   counts: Record<State, number>;
   inProgress: TaskList;

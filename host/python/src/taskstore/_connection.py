@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 _FLUSH_DELAY = 0.05
 _RENEWAL_INTERVAL = 1.0
-_READS = {"show", "list", "ready", "why", "status", "log", "export"}
+_READS = {"show", "list", "ready", "why", "status", "graph", "log", "export"}
 
 _log = logging.getLogger("taskstore")
 

@@ -21,6 +21,7 @@ from ._types import (
     Claimed,
     Completed,
     Diagnosis,
+    Drawing,
     Explanation,
     History,
     ImportReport,
@@ -283,6 +284,10 @@ class Store:
     def status(self) -> Summary:
         """Sums up the store."""
         return dataclasses.replace(self._ask(Summary, "status"), store=str(self.folder))
+
+    def graph(self, id: str | None = None, *, all: bool = False, limit: int | None = None) -> Drawing:
+        """Picks tasks and edges to draw: the unfinished ones, or those around `id`."""
+        return self._ask(Drawing, "graph", id=id, all=all, limit=limit)
 
     def log(self, id: str | None = None, *, after: int | None = None, limit: int | None = None) -> History:
         """Reads the history of changes, oldest first."""

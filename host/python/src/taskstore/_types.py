@@ -204,11 +204,36 @@ class Cause:
 class Explanation(Task):
     #: The tree of what the task waits for, depth first.
     causes: list[Cause]
+    #: The commands that would move the root causes on.
+    remedies: list[str]
+
+
+@dataclass(frozen=True)
+class Node:
+    """A task in a drawing, with those of its blockers and children that are in it too."""
+
+    id: str
+    subject: str
+    state: State
+    owner: str | None
+    blocked_by: list[str]
+    children: list[str]
+
+
+@dataclass(frozen=True)
+class Drawing:
+    #: Each after all that it waits for.
+    nodes: list[Node]
+    #: How many finished tasks are left out.
+    folded: int
+    #: How many more the limit has left out.
+    omitted: int
 
 
 @dataclass(frozen=True)
 class Summary:
     store: str | None
+    now: datetime
     total: int
     counts: dict[State, int]
     in_progress: TaskList
