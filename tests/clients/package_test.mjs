@@ -76,6 +76,23 @@ test("leases are renewed and files refreshed in the background, until it is clos
   await assert.rejects(store.status(), /closed/);
 });
 
+test("no chore writes after a read or a dry run", async () => {
+  const folder = scratch();
+  const [other, store] = [await Store.open(folder), await Store.open(folder)];
+  await other.create("A", { id: "a" });
+  await other.close();
+  // As a writer leaves them that dies before its task files.
+  for (const name of ["a.json", ".store/published"]) fs.rmSync(join(folder, name));
+  await store.plan([{ subject: "B" }], { dryRun: true });
+  await store.importTasks(await store.exportTasks(), { dryRun: true });
+  await store.prune(0, { dryRun: true });
+  for (const read of ["doctor", "list", "ready", "status", "graph", "log"]) await store[read]();
+  await store.why((await store.show("a")).id);
+  await sleep(1500);
+  await store.close();
+  assert.ok(!fs.existsSync(join(folder, "a.json")));
+});
+
 test("an open handle keeps no program alive, and its files are refreshed at exit", () => {
   const folder = scratch();
   const program = `const { Store } = await import(${JSON.stringify(import.meta.resolve("taskstore"))});

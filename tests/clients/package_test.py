@@ -78,6 +78,22 @@ class Package(unittest.TestCase):
         eventually(lambda: json.loads(Path(".tasks/a.json").read_text())["version"] > first.version)
         self.assertGreater(self.store.show("a").lease_expires_at, first.lease_expires_at)
 
+    def test_no_chore_writes_after_a_read_or_a_dry_run(self):
+        with Store() as other:
+            other.create("A", id="a")
+        # As a writer leaves them that dies before its task files.
+        os.remove(".tasks/a.json")
+        os.remove(".tasks/.store/published")
+        self.store.plan([{"subject": "B"}], dry_run=True)
+        self.store.import_tasks(self.store.export_tasks(), dry_run=True)
+        self.store.prune(0, dry_run=True)
+        for read in ["doctor", "list", "ready", "status", "graph", "log"]:
+            getattr(self.store, read)()
+        self.store.why(self.store.show("a").id)
+        time.sleep(1.5)
+        self.store.close()
+        self.assertFalse(status_in_file("a"))
+
     def test_a_handle_that_is_forgotten_or_left_at_exit_is_closed(self):
         Store().create("A", id="a")
         gc.collect()

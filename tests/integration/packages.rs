@@ -12,12 +12,12 @@ fn the_python_package_passes_its_tests() {
     tests
         .arg(repository("tests/clients/package_test.py"))
         .env("ERROR_CODES", codes.replace(',', " ").replace('-', "_"));
-    assert!(run(&mut tests).expect(0).err.contains("Ran 11 tests"));
+    assert!(run(&mut tests).expect(0).err.contains("Ran 12 tests"));
 }
 
 #[test]
 fn the_node_package_passes_its_tests() {
     let project = Project::new();
     let ran = run(node(project.root()).arg("--test-reporter=tap").arg(repository("tests/clients/package_test.mjs")));
-    assert!(ran.expect(0).out.contains("# pass 10\n"));
+    assert!(ran.expect(0).out.contains("# pass 11\n"));
 }

@@ -8,7 +8,6 @@ import { Instance } from "./instance.js";
 
 const FLUSH_DELAY_MS = 50;
 const RENEWAL_INTERVAL_MS = 1000;
-const READS = new Set(["show", "list", "ready", "why", "status", "graph", "log", "export"]);
 
 /** Those whose task files lag, to be refreshed if the program ends first. */
 const unflushed = new Set<Connection>();
@@ -63,7 +62,8 @@ export class Connection {
     this.call(false, () => {});
   }
 
-  execute<T>(operation: string, fields: object): T {
+  /** Only a request that `writes` is followed by chores, which may write too. */
+  execute<T>(operation: string, fields: object, { writes = true } = {}): T {
     const request = JSON.stringify({ [operation]: fields });
     const execute = ({ session }: Root): string | TaskStoreError => {
       try {
@@ -75,7 +75,7 @@ export class Connection {
         return fromJson(payload);
       }
     };
-    const reply = this.run(!READS.has(operation), execute, (it) => typeof it !== "string" && it.code === "read_only");
+    const reply = this.run(writes, execute, (it) => typeof it !== "string" && it.code === "read_only");
     if (typeof reply !== "string") throw reply;
     return JSON.parse(reply);
   }

@@ -1,4 +1,4 @@
-/** The operations. Each only names its request and the type of its reply. */
+/** The operations. Each only names its request, whether that writes, and the type of its reply. */
 import { randomBytes } from "node:crypto";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -44,8 +44,8 @@ export class Store {
   }
 
   /** The fields of the reply's task become its own. */
-  #ask<T>(operation: string, fields: object): T {
-    const { task, ...rest } = this.#connection.execute<{ task?: object }>(operation, fields);
+  #ask<T>(operation: string, fields: object, effect?: { writes: boolean }): T {
+    const { task, ...rest } = this.#connection.execute<{ task?: object }>(operation, fields, effect);
     return { ...task, ...rest } as T;
   }
 
@@ -56,7 +56,7 @@ export class Store {
 
   /** Creates many tasks and edges, in any order, all or nothing. */
   async plan(tasks: t.PlanEntry[], options: { update?: boolean; dryRun?: boolean } = {}): Promise<t.Planned> {
-    return this.#ask("plan", { ...options, tasks });
+    return this.#ask("plan", { ...options, tasks }, { writes: !options.dryRun });
   }
 
   /** Changes an unfinished task. */
@@ -154,58 +154,58 @@ export class Store {
 
   /** Takes in the text of an export, an `issues.jsonl` or a `tasks.json`, all or nothing. */
   async importTasks(text: string, options: t.ImportOptions = {}): Promise<t.ImportReport> {
-    return this.#ask("import", { ...options, files: [{ name: "the text", text }] });
+    return this.#ask("import", { ...options, files: [{ name: "the text", text }] }, { writes: !options.dryRun });
   }
 
   /** Every task as JSON Lines, in creation order. */
   async exportTasks(): Promise<string> {
-    const { tasks } = this.#connection.execute<{ tasks: object[] }>("export", {});
+    const { tasks } = this.#connection.execute<{ tasks: object[] }>("export", {}, { writes: false });
     return tasks.map((task) => `${JSON.stringify(task)}\n`).join("");
   }
 
   /** Checks the store, and names each thing that is wrong with its remedy. */
   async doctor(options: { repair?: boolean } = {}): Promise<t.Diagnosis> {
-    return this.#ask("doctor", options);
+    return this.#ask("doctor", options, { writes: Boolean(options.repair) });
   }
 
   /** Removes the finished tasks that nothing unfinished needs, and the history, from `olderThan` days ago or more. */
   async prune(olderThan: number, options: { dryRun?: boolean } = {}): Promise<t.Pruned> {
-    return this.#ask("prune", { ...options, olderThan });
+    return this.#ask("prune", { ...options, olderThan }, { writes: !options.dryRun });
   }
 
   /** Reads one task. */
   async show(id: string): Promise<t.Task> {
-    return this.#ask("show", { id });
+    return this.#ask("show", { id }, { writes: false });
   }
 
   /** Lists tasks: by default, the first 50 unfinished ones. */
   async list(options: t.ListOptions = {}): Promise<t.TaskList> {
-    return this.#ask("list", options);
+    return this.#ask("list", options, { writes: false });
   }
 
   /** Lists what `claim` would hand out, in that order. */
   async ready(options: t.PageOptions = {}): Promise<t.TaskList> {
-    return this.#ask("ready", options);
+    return this.#ask("ready", options, { writes: false });
   }
 
   /** Traces what a task waits for, down to the root causes. */
   async why(id: string): Promise<t.Explanation> {
-    return this.#ask("why", { id });
+    return this.#ask("why", { id }, { writes: false });
   }
 
   /** Sums up the store. */
   async status(): Promise<t.Summary> {
-    return { ...this.#ask<t.Summary>("status", {}), store: this.#connection.folder };
+    return { ...this.#ask<t.Summary>("status", {}, { writes: false }), store: this.#connection.folder };
   }
 
   /** Picks tasks and edges to draw: the unfinished ones, or those around `id`. */
   async graph(options: { id?: string; all?: boolean; limit?: number } = {}): Promise<t.Drawing> {
-    return this.#ask("graph", options);
+    return this.#ask("graph", options, { writes: false });
   }
 
   /** Reads the history of changes, oldest first. */
   async log(options: { id?: string; after?: number; limit?: number } = {}): Promise<t.History> {
-    return this.#ask("log", options);
+    return this.#ask("log", options, { writes: false });
   }
 
   /** The definitions of the tools, to send to a model's API. */

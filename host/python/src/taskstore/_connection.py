@@ -18,7 +18,6 @@ T = TypeVar("T")
 
 _FLUSH_DELAY = 0.05
 _RENEWAL_INTERVAL = 1.0
-_READS = {"show", "list", "ready", "why", "status", "graph", "log", "export"}
 
 _log = logging.getLogger("taskstore")
 
@@ -37,14 +36,15 @@ class Connection:
         self._is_closed = False
         self._run(lambda _: None, writes=False)
 
-    def execute(self, operation: str, fields: dict[str, Any]) -> dict[str, Any]:
+    def execute(self, operation: str, fields: dict[str, Any], *, writes: bool = True) -> dict[str, Any]:
+        """Only a request that `writes` is followed by chores, which may write too."""
         try:
             request = json.dumps({operation: fields})
         except (TypeError, ValueError) as cause:
             raise _errors.InvalidArgumentError(f"The request is not JSON: {cause}.", "Pass plain values.") from cause
         outcome = self._run(
             lambda instance: instance.call("session", "execute", self._caller_json, request),
-            writes=operation not in _READS,
+            writes=writes,
             is_read_only=lambda outcome: outcome.tag == "err" and json.loads(outcome.payload)["code"] == "read_only",
         )
         reply: dict[str, Any] = json.loads(outcome.payload)

@@ -1,4 +1,4 @@
-"""The operations. Each only names its request and the type of its reply."""
+"""The operations. Each only names its request, whether that writes, and the type of its reply."""
 
 import builtins
 import dataclasses
@@ -84,8 +84,9 @@ class Store:
         """Refreshes the task files now. Changes are durable without this."""
         self._connection.flush()
 
-    def _ask(self, kind: type[T], operation: str, **fields: Any) -> T:
-        return _convert.read(kind, _convert.with_task(self._connection.execute(operation, _convert.fields(fields))))
+    def _ask(self, kind: type[T], operation: str, *, writes: bool = True, **fields: Any) -> T:
+        reply = self._connection.execute(operation, _convert.fields(fields), writes=writes)
+        return _convert.read(kind, _convert.with_task(reply))
 
     def create(
         self,
@@ -108,9 +109,8 @@ class Store:
 
     def plan(self, tasks: Iterable[Mapping[str, Any]], *, update: bool = False, dry_run: bool = False) -> Planned:
         """Creates many tasks, all or nothing. Each entry has the arguments of `create`, and may have a `key`."""
-        return self._ask(
-            Planned, "plan", tasks=[_convert.fields(task) for task in tasks], update=update, dry_run=dry_run
-        )
+        entries = [_convert.fields(task) for task in tasks]
+        return self._ask(Planned, "plan", writes=not dry_run, tasks=entries, update=update, dry_run=dry_run)
 
     def edit(
         self,
@@ -238,24 +238,25 @@ class Store:
         dry_run: bool = False,
     ) -> ImportReport:
         """Takes in the text of an export, an `issues.jsonl` or a `tasks.json`, all or nothing."""
-        files = [{"name": "the text", "text": text}]
-        return self._ask(ImportReport, "import", files=files, prefer=prefer, prefix=prefix, dry_run=dry_run)
+        source = {"files": [{"name": "the text", "text": text}], "prefer": prefer, "prefix": prefix}
+        return self._ask(ImportReport, "import", writes=not dry_run, dry_run=dry_run, **source)
 
     def export_tasks(self) -> str:
         """Every task as JSON Lines, in creation order."""
-        return "".join(json.dumps(task) + "\n" for task in self._connection.execute("export", {})["tasks"])
+        tasks = self._connection.execute("export", {}, writes=False)["tasks"]
+        return "".join(json.dumps(task) + "\n" for task in tasks)
 
     def doctor(self, *, repair: bool = False) -> Diagnosis:
         """Checks the store, and names each thing that is wrong with its remedy."""
-        return self._ask(Diagnosis, "doctor", repair=repair)
+        return self._ask(Diagnosis, "doctor", writes=repair, repair=repair)
 
     def prune(self, older_than: int, *, dry_run: bool = False) -> Pruned:
         """Removes the finished tasks that nothing unfinished needs, and the history, from that many days ago."""
-        return self._ask(Pruned, "prune", older_than=older_than, dry_run=dry_run)
+        return self._ask(Pruned, "prune", writes=not dry_run, older_than=older_than, dry_run=dry_run)
 
     def show(self, id: str) -> Task:
         """Reads one task."""
-        return self._ask(Task, "show", id=id)
+        return self._ask(Task, "show", writes=False, id=id)
 
     def list(
         self,
@@ -271,27 +272,27 @@ class Store:
     ) -> TaskList:
         """Lists tasks: by default, the first 50 unfinished ones."""
         filters = {"states": strings(states), "label": label, "owner": owner, "search": search}
-        return self._ask(TaskList, "list", order=order, limit=limit, all=all, cursor=cursor, **filters)
+        return self._ask(TaskList, "list", writes=False, order=order, limit=limit, all=all, cursor=cursor, **filters)
 
     def ready(self, *, label: str | None = None, limit: int | None = None, cursor: str | None = None) -> TaskList:
         """Lists what `claim` would hand out, in that order."""
-        return self._ask(TaskList, "ready", label=label, limit=limit, cursor=cursor)
+        return self._ask(TaskList, "ready", writes=False, label=label, limit=limit, cursor=cursor)
 
     def why(self, id: str) -> Explanation:
         """Traces what a task waits for, down to the root causes."""
-        return self._ask(Explanation, "why", id=id)
+        return self._ask(Explanation, "why", writes=False, id=id)
 
     def status(self) -> Summary:
         """Sums up the store."""
-        return dataclasses.replace(self._ask(Summary, "status"), store=str(self.folder))
+        return dataclasses.replace(self._ask(Summary, "status", writes=False), store=str(self.folder))
 
     def graph(self, id: str | None = None, *, all: bool = False, limit: int | None = None) -> Drawing:
         """Picks tasks and edges to draw: the unfinished ones, or those around `id`."""
-        return self._ask(Drawing, "graph", id=id, all=all, limit=limit)
+        return self._ask(Drawing, "graph", writes=False, id=id, all=all, limit=limit)
 
     def log(self, id: str | None = None, *, after: int | None = None, limit: int | None = None) -> History:
         """Reads the history of changes, oldest first."""
-        return self._ask(History, "log", id=id, after=after, limit=limit)
+        return self._ask(History, "log", writes=False, id=id, after=after, limit=limit)
 
     def tools(self, format: Format = "anthropic", *, classic: bool = False) -> builtins.list[dict[str, Any]]:
         """The definitions of the tools, to send to a model's API."""
