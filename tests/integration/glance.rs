@@ -73,6 +73,16 @@ fn the_commands_that_why_gives_free_the_task() {
 }
 
 #[test]
+fn why_offers_no_approval_that_would_be_refused() {
+    let (project, store) = project_with([task("a").review(true), task("b").blocked_by(["a"])]);
+    finish(&project.worker("w"), "a");
+    store.create(task("part").parent("a")).unwrap();
+    assert_eq!(store.why("b").unwrap().remedies, ["taskstore claim part"]);
+    finish(&store, "part");
+    assert_eq!(store.why("b").unwrap().remedies, ["taskstore approve a"]);
+}
+
+#[test]
 fn the_graph_is_a_tree_in_a_terminal_and_can_focus_and_fold() {
     let project = morning();
     let expected = "\

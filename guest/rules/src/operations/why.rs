@@ -57,7 +57,7 @@ impl Transaction<'_> {
         Some(match readiness::state(&self.draft, task, self.now) {
             State::Reclaimable if task.is_exhausted() => format!("release {id} --force"),
             state if readiness::is_claimable(&self.draft, task, state) => format!("claim {id}"),
-            State::InReview => format!("approve {id}"),
+            State::InReview if readiness::waits(&self.draft, task).next().is_none() => format!("approve {id}"),
             State::Paused => format!("unpause {id}"),
             State::Failed => format!("retry {id}{force}"),
             State::Cancelled => format!("reopen {id}"),
