@@ -2,11 +2,11 @@
 
 use taskstore_rules::reply::TaskList;
 use taskstore_rules::request::{List, Overview};
-use taskstore_rules::{Result, Role, Task};
+use taskstore_rules::{Result, Role, Task, tally};
 use taskstore_tools::Backend;
 
 use crate::options::model_name;
-use crate::render::{line_of, tally};
+use crate::render::line_of;
 
 const MOST_CHARS: usize = 2_000;
 

@@ -95,9 +95,7 @@ fn records(file: &str, text: &str, is_in_folder: bool, problems: &mut Vec<Proble
 /// `None` if `json` is no task.
 pub fn record(file: &str, json: &RawValue, problems: &mut Vec<Problem>) -> Result<Option<Found>> {
     match Fields::of(json) {
-        Some(fields) if fields.has("schemaVersion") && native::is_ours(&fields) => {
-            native::read(file, json, fields).map(Some)
-        }
+        Some(fields) if native::is_ours(&fields) => native::read(file, json, fields).map(Some),
         fields => Ok(fields.and_then(|fields| foreign::read(file, json, fields, problems))),
     }
 }

@@ -32,7 +32,7 @@ pub use id::TaskId;
 pub use operations::{Context, Decision, decide};
 pub use record::{Custody, Digest, Holder, Imported, Record};
 pub use task::{SCHEMA_VERSION, State, Status, StoredTask, Task};
-pub use text::some_of;
+pub use text::{some_of, tally};
 pub use time::Timestamp;
 pub use view::View;
 pub use vocabulary::{Operation, Reply, Request};

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use crate::reply::Counts;
 use crate::{Error, Result, limits};
 
 const SHORTEN: &str = "Shorten it; keep long material in a file and name the file.";
@@ -83,4 +84,9 @@ pub fn listed(ids: &[impl std::fmt::Display]) -> String {
 pub fn some_of(ids: &[impl std::fmt::Display], most: usize) -> String {
     let shown = ids.iter().take(most).join(", ");
     if ids.len() > most { format!("{shown} and {} more", ids.len() - most) } else { shown }
+}
+
+/// Such as "2 ready, 1 blocked". Empty if there are no tasks.
+pub fn tally(counts: &Counts) -> String {
+    counts.iter().filter(|(_, count)| **count > 0).map(|(state, count)| format!("{count} {state}")).join(", ")
 }

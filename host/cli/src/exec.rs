@@ -49,8 +49,8 @@ impl Exec {
         store.flush();
         store.take_warnings().iter().for_each(|warning| console.warn(warning));
         Ok(match ending? {
-            Ending::NotStarted { cause, is_missing } => {
-                console.fail(&Error::invalid("command", format!("{cause}."), "Name a program after --."));
+            Ending::NotStarted { error, is_missing } => {
+                console.fail(&error);
                 if is_missing { 127 } else { 126 }
             }
             Ending::Exited(status) => status.code().map_or_else(|| die_by(status.signal().unwrap_or(0)), |it| it as u8),

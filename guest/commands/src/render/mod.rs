@@ -10,8 +10,6 @@ mod upkeep;
 use std::fmt::{Display, Write};
 
 use anstyle::{AnsiColor, Style};
-use itertools::Itertools;
-use taskstore_rules::reply::Counts;
 use taskstore_rules::{Error, State, some_of};
 
 const PLAIN: Style = Style::new();
@@ -91,11 +89,6 @@ pub fn line_of(text: &str, chars: usize) -> String {
         line.push('…');
     }
     line
-}
-
-/// Such as "2 ready, 1 blocked".
-pub fn tally(counts: &Counts) -> String {
-    counts.iter().filter(|(_, count)| **count > 0).map(|(state, count)| format!("{count} {state}")).join(", ")
 }
 
 fn style_of(state: State) -> Style {

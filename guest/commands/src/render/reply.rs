@@ -1,11 +1,13 @@
 //! What each operation says.
 
 use itertools::Itertools;
-use taskstore_rules::reply::{Handover, ImportReport, Outcome, Planned, Resumed, TaskList};
+use taskstore_rules::reply::{Handover, ImportReport, Outcome, Planned, Resumed, TaskList, Updated};
 use taskstore_rules::{Reply, Status, Task, TaskId};
 
 use super::task::{SUBJECT_CHARS, note, place};
 use super::{BOLD, DIM, PLAIN, Text, line_of, some_of, style_of};
+
+const DRY_RUN: &str = "Dry run, nothing changed. Would be: ";
 
 impl Text {
     /// `program` is the start of another command by the same agent on the same store.
@@ -90,26 +92,23 @@ impl Text {
 
     fn planned(&mut self, plan: &Planned) {
         let (created, updated, unchanged) = (plan.created.len(), plan.updated.len(), plan.unchanged.len());
-        let trial = if plan.dry_run { "Dry run, nothing changed. Would be: " } else { "" };
+        let trial = if plan.dry_run { DRY_RUN } else { "" };
         self.paragraph(format_args!("{trial}{created} created, {updated} updated, {unchanged} unchanged."));
         self.field("created", some_of(&plan.created, if plan.dry_run { usize::MAX } else { 20 }));
-        self.field("updated", plan.updated.iter().map(|it| format!("{}: {}", it.id, it.fields.join(", "))).join("\n"));
+        self.updated(&plan.updated);
         self.field("keys", plan.keys.iter().map(|(key, id)| format!("{} = {id}", line_of(key, usize::MAX))).join("\n"));
     }
 
     fn imported(&mut self, report: &ImportReport) {
         const SHOWN: usize = 5;
         let ImportReport { total, created, unchanged, kept, skipped, .. } = report;
-        let trial = if report.dry_run { "Dry run, nothing changed. Would be: " } else { "" };
+        let trial = if report.dry_run { DRY_RUN } else { "" };
         self.paragraph(format_args!(
             "{trial}{total} tasks: {created} created, {} updated, {unchanged} unchanged, {kept} kept as they were. \
              Other records: {skipped}.",
             report.updated.len()
         ));
-        self.field(
-            "updated",
-            report.updated.iter().map(|it| format!("{}: {}", it.id, it.fields.join(", "))).join("\n"),
-        );
+        self.updated(&report.updated);
         for kind in report.problems.iter().map(|problem| problem.kind.to_string()).unique() {
             let problems = report.problems.iter().filter(|problem| problem.kind.to_string() == kind).collect_vec();
             self.heading(&kind);
@@ -118,6 +117,10 @@ impl Text {
                 self.push(DIM, format_args!("  and {} more; --json has all", problems.len() - SHOWN)).end_line();
             }
         }
+    }
+
+    fn updated(&mut self, tasks: &[Updated]) {
+        self.field("updated", tasks.iter().map(|it| format!("{}: {}", it.id, it.fields.join(", "))).join("\n"));
     }
 
     fn resumed(&mut self, resumed: &Resumed, program: &[String]) {

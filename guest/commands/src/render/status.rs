@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 use taskstore_rules::reply::{Outlook, Summary, TaskList};
-use taskstore_rules::{State, Task};
+use taskstore_rules::{State, Task, tally};
 
 use super::task::note;
-use super::{DIM, PLAIN, Text, style_of, tally};
+use super::{DIM, PLAIN, Text, style_of};
 
 const BAR_CELLS: u64 = 20;
 const ENDS_OF_A_CHAIN: usize = 4;

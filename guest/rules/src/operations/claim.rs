@@ -127,8 +127,7 @@ impl Transaction<'_> {
     fn next_claimable(&self, label: Option<&str>) -> Result<Rc<Record>> {
         self.select(&self.claimable(label), None).next().ok_or_else(|| {
             let counts = self.counts();
-            let tally = counts.iter().filter(|(_, count)| **count > 0).map(|(state, count)| format!("{count} {state}"));
-            let tally = Some(tally.collect_vec().join(", ")).filter(|tally| !tally.is_empty());
+            let tally = Some(text::tally(&counts)).filter(|tally| !tally.is_empty());
             let labelled = label.map(|label| format!(" labelled {}", quoted(label))).unwrap_or_default();
             let message = format!("No task{labelled} is ready. The store has {}.", tally.as_deref().unwrap_or("none"));
             let hint = if counts[&State::Running] + counts[&State::Scheduled] > 0 {

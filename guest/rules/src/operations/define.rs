@@ -114,11 +114,8 @@ impl Transaction<'_> {
 
     /// Checks what the transaction does to the graph as a whole.
     pub(super) fn check_graph(&self) -> Result<()> {
+        self.require_room()?;
         let changes = &self.draft.changes;
-        let created = changes.iter().filter(|change| change.before.is_none()).count();
-        if created > 0 && !self.draft.committed.has_room(created) {
-            return Err(Error::over_limit("The store", limits::STORE_TASKS, "tasks", "Delete finished tasks."));
-        }
         for change in changes {
             let blockers = change.new_blockers().into_iter().map(|id| (id, "blocker"));
             let mut named = blockers.chain(change.new_parent().map(|id| (id.clone(), "parent")));
@@ -129,6 +126,14 @@ impl Transaction<'_> {
         }
         wait_graph::check_acyclic(&self.draft, changes)?;
         changes.iter().filter(|change| change.new_parent().is_some()).try_for_each(|change| self.check_depth(change))
+    }
+
+    pub(super) fn require_room(&self) -> Result<()> {
+        let created = self.draft.changes.iter().filter(|change| change.before.is_none()).count();
+        if created > 0 && !self.draft.committed.has_room(created) {
+            return Err(Error::over_limit("The store", limits::STORE_TASKS, "tasks", "Delete finished tasks."));
+        }
+        Ok(())
     }
 
     fn check_depth(&self, change: &Change) -> Result<()> {

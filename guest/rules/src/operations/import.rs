@@ -10,7 +10,7 @@ use crate::batch::{Batch, Incoming, clash_error};
 use crate::reply::{Exported, ImportReport, Problem, ProblemKind, Updated};
 use crate::request::{Import, Side};
 use crate::view::{Graph, Shelf};
-use crate::{Change, Digest, Error, Record, Result, Role, Status, StoredTask, Timestamp, limits, wait_graph};
+use crate::{Change, Digest, Record, Result, Role, Status, StoredTask, Timestamp, wait_graph};
 
 /// How a task in the source stands to the one in the store.
 enum Verdict {
@@ -70,9 +70,7 @@ impl Transaction<'_> {
             let predicate = "differ from the store's, and nothing shows that one version has replaced the other";
             return Err(clash_error(clashes, predicate, "the store's", "the source's"));
         }
-        if !self.draft.committed.has_room(report.created as usize) {
-            return Err(Error::over_limit("The store", limits::STORE_TASKS, "tasks", "Delete finished tasks."));
-        }
+        self.require_room()?;
         report.kept = (older.len() + held.len() + deleted.len()) as u64;
         let left = [
             (ProblemKind::Older, older, "stay as the store has them, which is not as the source does"),

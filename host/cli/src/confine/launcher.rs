@@ -62,7 +62,7 @@ pub struct Remote(Arc<UnixStream>);
 pub enum Ending {
     Exited(ExitStatus),
     TimedOut,
-    NotStarted { cause: String, is_missing: bool },
+    NotStarted { error: Error, is_missing: bool },
 }
 
 impl Launcher {
@@ -171,7 +171,10 @@ impl Running {
         match (report, self.keeper.wait()) {
             _ if timed_out => Ok(Ending::TimedOut),
             (Ok(Report::Ended(status)), _) => Ok(Ending::Exited(ExitStatus::from_raw(status))),
-            (Ok(Report::NotStarted { cause, is_missing }), _) => Ok(Ending::NotStarted { cause, is_missing }),
+            (Ok(Report::NotStarted { cause, is_missing }), _) => {
+                let error = Error::invalid("command", format!("{cause}."), "Name a program after --.");
+                Ok(Ending::NotStarted { error, is_missing })
+            }
             (Ok(Report::NoWall(cause)), _) => Err(no_wall(cause)),
             // Someone has killed the keeper, and the command with it.
             (Err(_), Ok(status)) if status.code().is_none_or(|code| code > 128) => Ok(Ending::Exited(status)),

@@ -84,9 +84,7 @@ impl Process<'_> {
         match ending {
             Ending::Exited(status) => Ok(Output { status: Some(status), tail }),
             Ending::TimedOut => Ok(Output { status: None, tail }),
-            Ending::NotStarted { cause, .. } => {
-                Err(Error::invalid("command", format!("{cause}."), "Name a program after --."))
-            }
+            Ending::NotStarted { error, .. } => Err(error),
         }
     }
 }
