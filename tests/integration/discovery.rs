@@ -2,7 +2,6 @@
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use crate::prelude::*;
 
@@ -24,10 +23,7 @@ impl Scratch {
     }
 
     fn git(&self, folder: &str, line: &str) -> String {
-        let mut git = Command::new("git");
-        git.current_dir(self.made(folder)).env("GIT_CONFIG_GLOBAL", "/dev/null");
-        git.args(["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "protocol.file.allow=always"]);
-        run(git.args(line.split(' '))).expect(0).out
+        git(&self.made(folder), line)
     }
 
     fn repository(&self, folder: &str) {

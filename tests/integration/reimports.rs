@@ -1,7 +1,5 @@
 //! Exports, and imports into a store that has tasks.
 
-use std::path::Path;
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::prelude::*;
@@ -9,12 +7,6 @@ use crate::prelude::*;
 fn import(project: &Project, text: &str, options: &str) -> Value {
     fs::write(project.root().join("source"), text).unwrap();
     project.cli(&format!("--json import source {options}")).json()
-}
-
-fn git(folder: &Path, line: &str) {
-    let mut git = Command::new("git");
-    git.args(["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "pull.rebase=false"]);
-    run(git.args(line.split(' ')).current_dir(folder)).expect(0);
 }
 
 #[test]
@@ -107,7 +99,7 @@ fn a_source_without_times_updates_a_task_only_where_it_alone_has_moved_on() {
 #[test]
 fn two_clones_merge_with_every_task_and_edge_and_a_pull_is_taken_in() {
     let (first, second) = (Project::new(), Project::new());
-    [&first, &second].iter().for_each(|project| git(project.root(), "init --quiet"));
+    [&first, &second].iter().for_each(|project| drop(git(project.root(), "init --quiet")));
     first.cli("create Base --id base").expect(0);
     let commit = |project: &Project| ["add .", "commit --quiet -m tasks"].map(|line| git(project.root(), line));
     let pull = |into: &Project, from: &Project| {
@@ -128,8 +120,7 @@ fn two_clones_merge_with_every_task_and_edge_and_a_pull_is_taken_in() {
         let store = project.operator();
         assert_eq!(json!(store.show("base").unwrap().blocks.unwrap().len()), 2);
         assert!(made.iter().all(|id| state(&store, id.as_str().unwrap()) == State::Ready));
-        let changes = run(Command::new("git").args(["status", "--porcelain"]).current_dir(project.root()));
-        assert_eq!(changes.out, "", "taking in a pull makes nothing to commit");
+        assert_eq!(git(project.root(), "status --porcelain"), "", "taking in a pull makes nothing to commit");
         assert_eq!(project.cli(&format!("claim {}", made[1])).expect(0).err, "");
         assert!(project.files(".store/quarantine").is_empty());
     }

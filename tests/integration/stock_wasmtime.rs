@@ -2,10 +2,6 @@
 
 use crate::prelude::*;
 
-fn invoke(project: &Project, call: &str) -> String {
-    run(wasmtime(project.root()).args(["--dir", ".tasks", "--invoke", call]).arg(component_file())).expect(0).out
-}
-
 #[test]
 fn the_binary_writes_the_component_that_it_runs() {
     assert!(fs::read(component_file()).unwrap() == taskstore::COMPONENT);
@@ -52,7 +48,7 @@ fn every_typed_function_can_be_invoked() {
         ("export-tasks", "", r#"\"id\":\"7\""#),
     ];
     for (function, request, expected) in calls {
-        let reply = invoke(&project, &format!("{function}({caller}, {request})"));
+        let reply = invoke(project.root(), &format!("{function}({caller}, {request})"));
         assert!(reply.starts_with("ok(") && reply.contains(expected), "{function}: {reply}");
     }
     assert_eq!(project.task_file("a")["status"], "cancelled", "files are refreshed before each call returns");
@@ -62,17 +58,19 @@ fn every_typed_function_can_be_invoked() {
 #[test]
 fn a_refusal_is_a_typed_error() {
     let (project, _) = project_with([task("a"), task("b").blocked_by(["a"])]);
-    let reply = invoke(&project, r#"claim({agent: "me"}, {id: "b"})"#);
+    let reply = invoke(project.root(), r#"claim({agent: "me"}, {id: "b"})"#);
     assert!(reply.starts_with("err({code: blocked") && reply.contains(r#"waiting-on: some(["a"])"#), "{reply}");
-    assert!(invoke(&project, r#"delete({agent: "me", role: worker}, {id: "b"})"#).contains("code: forbidden"));
-    assert!(invoke(&project, r#"create({agent: "me"}, {subject: "x", extra: "{"})"#).contains("invalid-argument"));
-    assert!(invoke(&project, r#"claim({agent: "me"}, {:})"#).contains("token: some("));
+    assert!(invoke(project.root(), r#"delete({agent: "me", role: worker}, {id: "b"})"#).contains("code: forbidden"));
+    assert!(
+        invoke(project.root(), r#"create({agent: "me"}, {subject: "x", extra: "{"})"#).contains("invalid-argument")
+    );
+    assert!(invoke(project.root(), r#"claim({agent: "me"}, {:})"#).contains("token: some("));
 }
 
 #[test]
 fn a_json_request_with_an_unknown_or_mistyped_field_is_refused_by_name() {
     let (project, _) = project_with([task("a")]);
-    let execute = |request: &str| invoke(&project, &format!("execute({:?}, {request:?})", r#"{"agent": "me"}"#));
+    let execute = |request: &str| invoke(project.root(), &format!("execute({:?}, {request:?})", r#"{"agent": "me"}"#));
     assert!(execute(r#"{"claim": {"id": "a", "lease": null}}"#).starts_with("ok("));
     for (request, named) in [
         (r#"{"edit": {"id": "a", "status": "completed"}}"#, "unknown field `status`"),

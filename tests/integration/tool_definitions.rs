@@ -116,16 +116,13 @@ fn every_advertised_argument_is_accepted_with_a_value_and_as_null() {
 #[test]
 fn the_component_gives_the_same_definitions_and_answers_under_stock_wasmtime() {
     let (project, _) = project_with([task("a"), task("gate"), task("b").blocked_by(["gate"])]);
-    let invoke = |call: &str| {
-        run(wasmtime(project.root()).args(["--dir", ".tasks", "--invoke", call]).arg(component_file())).expect(0).out
-    };
     for format in FORMATS {
         let native: Value = serde_json::from_str(&project.cli(&format!("tools --format {format}")).out).unwrap();
-        let printed = invoke(&format!("definitions(standard, {format})")).replace(r"\'", "'");
+        let printed = invoke(project.root(), &format!("definitions(standard, {format})")).replace(r"\'", "'");
         assert_eq!(serde_json::from_str::<Value>(&serde_json::from_str::<String>(&printed).unwrap()).unwrap(), native);
     }
     let call = |tool: &str, arguments: Value| {
-        invoke(&format!(r#"call({{agent: "m", token: "t"}}, "{tool}", {:?})"#, arguments.to_string()))
+        invoke(project.root(), &format!(r#"call({{agent: "m", token: "t"}}, "{tool}", {:?})"#, arguments.to_string()))
     };
     assert!(call("claim_task", json!({"task_id": "a"})).contains("running"));
     assert!(call("task_edit", json!({"id": "b", "removeBlockedBy": "gate"})).contains("error: some(forbidden)"));

@@ -11,7 +11,9 @@ mod project;
 
 pub use self::postgres::{PASSWORD, Postgres};
 pub use mcp::McpServer;
-pub use programs::{Background, Ran, binary, component_file, native, node, python, repository, run, stock, wasmtime};
+pub use programs::{
+    Background, Ran, binary, component_file, git, invoke, native, node, python, repository, run, stock, wasmtime,
+};
 pub use project::Project;
 use taskstore::{Error, ErrorCode, TaskId, reply::TaskList};
 

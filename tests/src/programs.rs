@@ -57,6 +57,21 @@ pub fn stock(folder: &Path) -> Command {
     command
 }
 
+/// What a typed function of the component answers under stock wasmtime, on the `.tasks` in `folder`.
+#[track_caller]
+pub fn invoke(folder: &Path, call: &str) -> String {
+    run(wasmtime(folder).args(["--dir", ".tasks", "--invoke", call]).arg(component_file())).expect(0).out
+}
+
+/// The output of a git command that must succeed, with none of the developer's settings.
+#[track_caller]
+pub fn git(folder: &Path, line: &str) -> String {
+    let settings = ["user.name=test", "user.email=test@example.com", "protocol.file.allow=always", "pull.rebase=false"];
+    let mut git = isolated("git", folder);
+    git.env("GIT_CONFIG_GLOBAL", "/dev/null").args(settings.into_iter().flat_map(|setting| ["-c", setting]));
+    run(git.args(line.split(' '))).expect(0).out
+}
+
 /// A path in this repository.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
