@@ -265,6 +265,18 @@ fn a_command_that_cannot_start_ends_the_run_and_fails_no_task() {
 }
 
 #[test]
+fn progress_tells_a_completion_before_the_start_that_it_allows() {
+    let (project, _) = project_with([task("a"), task("b").blocked_by(["a"])]);
+    let worker = "case $TASKSTORE_TASK in
+        a) taskstore complete a; until [ -e b.ran ]; do sleep 0.01; done;;
+        b) touch b.ran;;
+    esac";
+    let progress = drain(&project, "-j 2", worker).expect(0).err;
+    let events: Vec<&str> = progress.lines().map(|line| &line[..12]).collect();
+    assert_eq!(events, ["started    a", "completed  a", "started    b", "completed  b"], "{progress}");
+}
+
+#[test]
 fn a_terminal_shows_each_worker_live() {
     let (project, _) = project_with([NewTask::new("Slow work").id("a")]);
     let line = format!("stty cols 80; {} run --logs logs -- sleep 0.5", binary().display());

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use taskstore::reply::Claimed;
 use taskstore::{State, Task, TaskId};
 use taskstore_commands::line_of;
 
@@ -22,7 +23,9 @@ impl Progress {
     }
 
     pub fn started(&mut self, job: &Job) {
-        let task = &job.claimed.task;
+        let Claimed { task, handover } = &job.claimed;
+        // A job ends after its task does, and a dependent must not seem to have started too early.
+        handover.blockers.iter().chain(&handover.children).for_each(|done| self.end(&done.id, "completed", ""));
         let title = format!("{}  {}", task.id, line_of(&task.subject, 80));
         let style = ProgressStyle::with_template("{spinner} {elapsed:>4}  {wide_msg}").expect("the template is valid");
         let bar = self.bars.add(ProgressBar::new_spinner().with_style(style).with_message(title.clone()));
@@ -38,9 +41,6 @@ impl Progress {
 
     /// `task` is how the job's task now stands, unless it was deleted.
     pub fn ended(&mut self, job: &Job, task: Option<&Task>) {
-        let Some((bar, start)) = self.workers.remove(&job.id) else { return };
-        bar.finish_and_clear();
-        self.bars.remove(&bar);
         let log = format!("; see {}", line_of(&job.log.display().to_string(), usize::MAX));
         let (verb, more) = match task.map(|task| task.state) {
             None => ("deleted".to_owned(), ""),
@@ -49,7 +49,15 @@ impl Progress {
             Some(State::Scheduled) => ("to retry".to_owned(), log.as_str()),
             Some(state) => (state.to_string(), if state == State::Failed { log.as_str() } else { "" }),
         };
-        self.say(&format!("{verb:9}  {}  after {:.1} s{more}", job.id, start.elapsed().as_secs_f64()));
+        self.end(&job.id, &verb, more);
+    }
+
+    /// Does nothing if the end has been told already.
+    fn end(&mut self, id: &TaskId, verb: &str, more: &str) {
+        let Some((bar, start)) = self.workers.remove(id) else { return };
+        bar.finish_and_clear();
+        self.bars.remove(&bar);
+        self.say(&format!("{verb:9}  {id}  after {:.1} s{more}", start.elapsed().as_secs_f64()));
     }
 
     /// Says once why no worker is running.
