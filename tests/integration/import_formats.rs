@@ -207,3 +207,12 @@ fn a_long_import_shows_progress_and_a_short_one_does_not() {
     assert!(ran.err.contains("committing 1.5 MB") && ran.json()["created"] == 500, "{}", ran.err);
     assert_eq!(import(BEADS, "").1.err, "");
 }
+
+#[test]
+fn a_folder_above_the_task_files_is_said_to_have_none() {
+    let project = Project::new();
+    fs::create_dir_all(project.root().join("lists/one")).unwrap();
+    fs::write(project.root().join("lists/one/1.json"), r#"{"id": 1, "subject": "A"}"#).unwrap();
+    assert!(project.cli("import lists").expect(0).err.contains("lists has no task files"));
+    assert_eq!(project.cli("import lists/one").expect(0).err, "");
+}

@@ -18,6 +18,9 @@ const FILES_PER_REPORT: usize = 2_000;
 /// The request with its files, and whether it is a long one.
 pub fn read(path: &Path, console: &mut Console<'_>) -> Result<(Import, bool)> {
     let (paths, folder) = locate(path)?;
+    if paths.is_empty() {
+        console.warn(&format!("{} has no task files. Folders within it are not searched.", path.display()));
+    }
     let (mut files, mut bytes) = (Vec::new(), 0);
     for path in &paths {
         let name = path.file_name().filter(|_| folder).map_or_else(|| input::name(path), |it| it.display().to_string());
