@@ -104,7 +104,7 @@ class Store:
     ) -> Task:
         """Creates a task. With an `id`, a repeat returns the task, and other content is a conflict."""
         work = {"subject": subject, "description": description, "parent": parent, "priority": priority, "extra": extra}
-        lists = {"blocked_by": strings(blocked_by), "labels": strings(labels)}
+        lists: dict[str, Any] = {"blocked_by": strings(blocked_by), "labels": strings(labels)}
         return self._ask(Task, "create", id=id, review=review, max_attempts=max_attempts, **work, **lists)
 
     def plan(self, tasks: Iterable[Mapping[str, Any]], *, update: bool = False, dry_run: bool = False) -> Planned:
@@ -131,7 +131,7 @@ class Store:
     ) -> Task:
         """Changes an unfinished task. An empty `description` or `parent` removes it."""
         work = {"subject": subject, "description": description, "parent": parent, "priority": priority, "extra": extra}
-        lists = {"add_blockers": strings(add_blockers), "remove_blockers": strings(remove_blockers)}
+        lists: dict[str, Any] = {"add_blockers": strings(add_blockers), "remove_blockers": strings(remove_blockers)}
         lists |= {"add_labels": strings(add_labels), "remove_labels": strings(remove_labels)}
         return self._ask(
             Task, "edit", id=id, review=review, max_attempts=max_attempts, if_version=if_version, **work, **lists
