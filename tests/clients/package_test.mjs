@@ -37,6 +37,13 @@ test("an import reports its problems, and an export reads back", async () => {
   assert.equal((await store.importTasks(await store.exportTasks(), { dryRun: true })).unchanged, 1);
 });
 
+test("the graph comes in the order of the work", async () => {
+  const store = await Store.open(scratch());
+  await store.plan([{ id: "b", subject: "B", blockedBy: ["a"] }, { id: "a", subject: "A" }]);
+  assert.deepEqual((await store.graph()).nodes.map((node) => node.id), ["a", "b"]);
+  assert.equal((await store.graph({ id: "b", limit: 1 })).omitted, 1);
+});
+
 test("a refusal is typed, names a misspelt option, and makes no folder", async () => {
   const folder = scratch();
   const store = await Store.open(folder);
@@ -67,6 +74,23 @@ test("leases are renewed and files refreshed in the background, until it is clos
   await store.close();
   assert.equal(file(folder, "a").status, "completed");
   await assert.rejects(store.status(), /closed/);
+});
+
+test("no chore writes after a read or a dry run", async () => {
+  const folder = scratch();
+  const [other, store] = [await Store.open(folder), await Store.open(folder)];
+  await other.create("A", { id: "a" });
+  await other.close();
+  // As a writer leaves them that dies before its task files.
+  for (const name of ["a.json", ".store/published"]) fs.rmSync(join(folder, name));
+  await store.plan([{ subject: "B" }], { dryRun: true });
+  await store.importTasks(await store.exportTasks(), { dryRun: true });
+  await store.prune(0, { dryRun: true });
+  for (const read of ["doctor", "list", "ready", "status", "graph", "log"]) await store[read]();
+  await store.why((await store.show("a")).id);
+  await sleep(1500);
+  await store.close();
+  assert.ok(!fs.existsSync(join(folder, "a.json")));
 });
 
 test("an open handle keeps no program alive, and its files are refreshed at exit", () => {

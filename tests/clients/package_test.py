@@ -41,6 +41,13 @@ class Package(unittest.TestCase):
         self.assertEqual(claimed.lease_expires_at - claimed.updated_at, timedelta(seconds=60))
         self.assertEqual(self.store.resume().task.origin, taskstore.Origin(branch="main"))
 
+    def test_why_graph_and_status_have_all_their_fields(self):
+        self.store.plan([{"id": "a", "subject": "A"}, {"id": "b", "subject": "B", "blocked_by": ["a"]}])
+        self.assertEqual(self.store.why("b").remedies, ["taskstore claim a"])
+        last = taskstore.Node("b", "B", "blocked", None, ["a"], [])
+        self.assertEqual((self.store.graph().nodes[1], self.store.graph("b", limit=1).omitted), (last, 1))
+        self.assertEqual(self.store.status().now.utcoffset(), timedelta(0))
+
     def test_an_import_reports_its_problems_and_an_export_reads_back(self):
         report = self.store.import_tasks('{"id": 1, "title": "Größe", "dependencies": [2]}', prefix="x-")
         self.assertEqual((report.created, report.problems[0].ids), (1, ["x-1", "x-2"]))
@@ -70,6 +77,22 @@ class Package(unittest.TestCase):
         eventually(lambda: status_in_file("a") == "in_progress")
         eventually(lambda: json.loads(Path(".tasks/a.json").read_text())["version"] > first.version)
         self.assertGreater(self.store.show("a").lease_expires_at, first.lease_expires_at)
+
+    def test_no_chore_writes_after_a_read_or_a_dry_run(self):
+        with Store() as other:
+            other.create("A", id="a")
+        # As a writer leaves them that dies before its task files.
+        os.remove(".tasks/a.json")
+        os.remove(".tasks/.store/published")
+        self.store.plan([{"subject": "B"}], dry_run=True)
+        self.store.import_tasks(self.store.export_tasks(), dry_run=True)
+        self.store.prune(0, dry_run=True)
+        for read in ["doctor", "list", "ready", "status", "graph", "log"]:
+            getattr(self.store, read)()
+        self.store.why(self.store.show("a").id)
+        time.sleep(1.5)
+        self.store.close()
+        self.assertFalse(status_in_file("a"))
 
     def test_a_handle_that_is_forgotten_or_left_at_exit_is_closed(self):
         Store().create("A", id="a")

@@ -12,7 +12,6 @@ use crate::confine::{Confined, Ending, Mode, PASSED_SIGNALS, Session, Socket, ca
 use crate::identity::release_all;
 
 #[derive(clap::Args)]
-#[command(about = None, long_about = None)]
 pub struct Exec {
     /// How long the command's claims outlast exec if that is killed, from 30 to 3600
     #[arg(long, value_name = "SECONDS", default_value_t = taskstore::limits::DEFAULT_LEASE_SECONDS)]
@@ -50,8 +49,8 @@ impl Exec {
         store.flush();
         store.take_warnings().iter().for_each(|warning| console.warn(warning));
         Ok(match ending? {
-            Ending::NotStarted { cause, is_missing } => {
-                console.fail(&Error::invalid("command", format!("{cause}."), "Name a program after --."));
+            Ending::NotStarted { error, is_missing } => {
+                console.fail(&error);
                 if is_missing { 127 } else { 126 }
             }
             Ending::Exited(status) => status.code().map_or_else(|| die_by(status.signal().unwrap_or(0)), |it| it as u8),
