@@ -58,6 +58,20 @@ fn the_schema_is_made_once_under_a_race_and_stores_stay_apart() {
 }
 
 #[test]
+fn an_option_wins_over_a_variable_and_a_folder_over_a_database() {
+    let (server, project) = (Postgres::start(""), Project::new());
+    let (url, folder) = (server.url("app"), project.tasks().display().to_string());
+    for (options, is_database) in
+        [(vec![], false), (vec!["--db", &url], true), (vec!["--db", &url, "--dir", &folder], false)]
+    {
+        let mut status = project.native();
+        status.env("TASKSTORE_DB", &url).env("TASKSTORE_DIR", &folder).args(["status", "--json"]).args(&options);
+        let store = run(&mut status).expect(0).json()["store"].clone();
+        assert_eq!(store != folder, is_database, "{options:?}: {store}");
+    }
+}
+
+#[test]
 fn tasks_and_events_can_be_read_with_sql_by_a_role_that_may_do_no_more() {
     let server = Postgres::start("");
     let project = Project::at(Some(server.url("app")));

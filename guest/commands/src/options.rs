@@ -1,11 +1,11 @@
 //! The options that all commands take: which store, and who is calling.
 
-use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
+use clap::parser::ValueSource;
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use strum::VariantNames;
 use taskstore_rules::{Caller, Role};
 
@@ -32,9 +32,15 @@ impl<C: Subcommand> CommandLine<C> {
             Some((start, _)) if start.contains("postgres") => format!("{start}://…").into(),
             _ => word.clone(),
         };
-        let parsed = Self::try_parse_from(&arguments).map_err(|error| {
-            console.usage(&Self::try_parse_from(arguments.iter().map(masked)).err().unwrap_or(error))
-        })?;
+        let parse = |arguments: Vec<OsString>| {
+            let matches = Self::command().try_get_matches_from(arguments)?;
+            let mut parsed = Self::from_arg_matches(&matches)?;
+            let is_typed = |name| matches.value_source(name) == Some(ValueSource::CommandLine);
+            (parsed.options.is_dir_typed, parsed.options.is_db_typed) = (is_typed("dir"), is_typed("db"));
+            Ok::<_, clap::Error>(parsed)
+        };
+        let parsed = parse(arguments.clone())
+            .map_err(|error| console.usage(&parse(arguments.iter().map(masked).collect()).err().unwrap_or(error)))?;
         console.json = parsed.options.json;
         Ok(parsed)
     }
@@ -62,14 +68,17 @@ pub struct Options {
     /// Print one JSON object
     #[arg(long, global = true)]
     json: bool,
+    #[arg(skip)]
+    is_dir_typed: bool,
+    #[arg(skip)]
+    is_db_typed: bool,
 }
 
 impl Options {
     /// The store's folder, if one was named. Here and below, an empty value counts as none.
     pub fn dir(&self) -> Option<PathBuf> {
-        let is_outranked =
-            |dir: &OsString| self.db_option().is_some() && env::var_os("TASKSTORE_DIR").as_ref() == Some(dir);
-        self.dir.as_ref().filter(|dir| !dir.is_empty() && !is_outranked(dir)).map(PathBuf::from)
+        let is_outranked = self.db_option().is_some() && !self.is_dir_typed;
+        self.dir.as_ref().filter(|dir| !dir.is_empty() && !is_outranked).map(PathBuf::from)
     }
 
     /// The store's URL, if one was named. A folder wins, unless only the environment names that.
@@ -79,7 +88,7 @@ impl Options {
 
     /// The URL, if it was given as an option and so does not reach other commands by itself.
     pub fn db_option(&self) -> Option<&str> {
-        self.db.as_deref().filter(|url| !url.is_empty() && env::var("TASKSTORE_DB").as_deref() != Ok(url))
+        self.db.as_deref().filter(|url| !url.is_empty() && self.is_db_typed)
     }
 
     /// Whether a name, token or role was given.
