@@ -62,6 +62,10 @@ impl Guest for Component {
         INSTANCE.with_borrow_mut(|instance| instance.store.flush());
     }
 
+    fn flush_own() {
+        INSTANCE.with_borrow_mut(|instance| instance.store.flush_own());
+    }
+
     fn take_warnings() -> Vec<String> {
         INSTANCE.with_borrow_mut(Instance::take_warnings)
     }

@@ -31,6 +31,8 @@ impl Guest for Component {
 
     fn flush() {}
 
+    fn flush_own() {}
+
     fn take_warnings() -> Vec<String> {
         Vec::new()
     }

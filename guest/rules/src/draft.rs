@@ -35,12 +35,13 @@ pub struct Draft<'a> {
     pub committed: &'a dyn View,
     pub changes: Vec<Change>,
     positions: HashMap<TaskId, usize>,
-    relations: BTreeMap<(Relation, TaskId, u64), TaskId>,
+    /// The changed members of each list, by their places in creation order.
+    relations: HashMap<(Relation, TaskId), BTreeMap<u64, TaskId>>,
 }
 
 impl<'a> Draft<'a> {
     pub fn new(committed: &'a dyn View) -> Self {
-        Self { committed, changes: Vec::new(), positions: HashMap::default(), relations: BTreeMap::new() }
+        Self { committed, changes: Vec::new(), positions: HashMap::default(), relations: HashMap::default() }
     }
 
     /// Adds the one change that the transaction makes to a task.
@@ -48,8 +49,9 @@ impl<'a> Draft<'a> {
         let earlier = self.positions.insert(change.id.clone(), self.changes.len());
         assert!(earlier.is_none(), "a transaction changes each task once");
         if let Some(Record { task, order, .. }) = change.after.as_deref() {
-            let links = Relation::all_of(task).map(|(relation, id)| ((relation, id.clone(), *order), task.id.clone()));
-            self.relations.extend(links);
+            for (relation, id) in Relation::all_of(task) {
+                self.relations.entry((relation, id.clone())).or_default().insert(*order, task.id.clone());
+            }
         }
         self.changes.push(change);
     }
@@ -74,7 +76,7 @@ impl Graph for Draft<'_> {
 
     fn related(&self, relation: Relation, id: &TaskId) -> Scan<'_, TaskId> {
         let unchanged = self.committed.related(relation, id).filter(|id| !self.positions.contains_key(id));
-        let changed = self.relations.range((relation, id.clone(), 0)..=(relation, id.clone(), u64::MAX));
-        Box::new(unchanged.chain(changed.map(|(_, id)| id.clone())))
+        let changed = self.relations.get(&(relation, id.clone())).map(BTreeMap::values).unwrap_or_default();
+        Box::new(unchanged.chain(changed.cloned()))
     }
 }

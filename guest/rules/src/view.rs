@@ -70,7 +70,7 @@ impl Outline {
 }
 
 /// An edge, seen from the end that does not store it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, FromRepr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, FromRepr)]
 #[repr(u8)]
 pub enum Relation {
     /// Tasks that name this one as a blocker.
@@ -92,7 +92,7 @@ impl Relation {
 }
 
 /// A task's state as far as it does not depend on the clock, so that a store can keep it between commits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, FromRepr, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, FromRepr, VariantArray)]
 #[serde(rename_all = "snake_case")]
 #[repr(u8)]
 #[expect(missing_docs, reason = "the rest are named after their state or status")]

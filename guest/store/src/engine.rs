@@ -46,18 +46,16 @@ impl<L: Log, M: Machine> Engine<L, M> {
 
     pub fn catch_up(&mut self) -> Result<()> {
         for _ in 0..MOST_OPENINGS {
-            let mut earlier = None;
             if !self.is_sound() {
                 let is_same_log = !self.log.has_moved() && !self.state.table.has_failed();
-                earlier = Some(mem::take(&mut self.state)).filter(|_| is_same_log);
+                let earlier = Some(mem::take(&mut self.state)).filter(|_| is_same_log);
                 (self.historian, self.is_open) = Default::default();
                 (self.state, self.is_open) = (self.log.open()?, true);
+                if let Some(earlier) = earlier.filter(|earlier| earlier.head == self.state.since) {
+                    self.state.table.inherit(earlier.table);
+                }
             }
             let read = self.read_on(|_| {});
-            let covered = self.state.since.position..=self.state.head.position;
-            if let Some(earlier) = earlier.filter(|earlier| covered.contains(&earlier.head.position)) {
-                self.state.table.inherit(earlier.table);
-            }
             if self.is_sound() {
                 return read;
             }

@@ -12,7 +12,7 @@ use crate::journal::Journal;
 use crate::log::Log;
 use crate::reads::Reads;
 use crate::state::State;
-use crate::{Machine, layout};
+use crate::{Machine, layout, watermark};
 
 /// A store in a `.tasks` folder. Any number of these, in any number of processes, can share one folder.
 pub struct FolderStore<F: Folder, M> {
@@ -80,6 +80,21 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
         }
     }
 
+    /// A quick [`FolderStore::flush`] for the midst of work. Where others write too, it leaves their task files to
+    /// them, and the index to whoever extended it last. A full flush must follow, which also reports any failure.
+    pub fn flush_own(&mut self) {
+        let alone = (watermark::read(&self.folder), self.engine.state.head);
+        if self.engine.log.written.stretch.is_none_or(|stretch| stretch == alone) {
+            return self.flush();
+        }
+        if self.engine.log.check_file().is_ok() {
+            if !self.engine.log.index.is_outdated(self.engine.log.generation) && self.extend_index().unwrap_or(false) {
+                self.engine.forget();
+            }
+            self.publisher().publish_own().ok();
+        }
+    }
+
     pub(crate) fn follow_commits(&mut self) -> Result<()> {
         self.engine.log.check_file()?;
         // First, because others' starts are slow until it is there. They are right without it.
@@ -98,7 +113,7 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
         Ok(())
     }
 
-    /// Returns whether the index now has more than the engine's base.
+    /// Adds a run if one is due. Returns whether it has, so that the engine's base is behind.
     fn extend_index(&mut self) -> Result<bool> {
         let (tuning, engine) = (self.engine.machine.tuning(), &mut self.engine);
         let is_due = |state: &State| {
@@ -108,8 +123,6 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
             return Ok(false);
         }
         if engine.log.index.is_outdated(engine.log.generation) {
-            // Up to the end of the new runs first, so that what it has read is still of use on top of them.
-            engine.catch_up()?;
             engine.forget();
         }
         engine.catch_up()?;
@@ -117,9 +130,9 @@ impl<F: Folder + Clone, M: Machine + Clone> FolderStore<F, M> {
             return Ok(false);
         }
         engine.log.sync(&engine.state)?;
-        engine.log.index.extend(engine.log.generation, &engine.state).map_err(unwritable)?;
+        let is_extended = engine.log.index.extend(engine.log.generation, &engine.state).map_err(unwritable)?;
         engine.log.index.sweep(engine.log.generation);
-        Ok(true)
+        Ok(is_extended)
     }
 
     pub(crate) fn publisher(&mut self) -> Publisher<'_, F, M> {

@@ -14,6 +14,8 @@ use crate::sandbox::Grants;
 
 /// Half of the 100 ms within which task files follow a change. The rest is for writing them.
 const FLUSH_DELAY: Duration = Duration::from_millis(50);
+/// How long a busy handle leaves others' task files to them.
+const FULL_FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 /// How often to ask the rules whether a lease needs renewing. Well inside the shortest lease.
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -33,6 +35,8 @@ pub struct Connection {
     instance: Option<Instance>,
     warnings: Vec<String>,
     flush_due: Option<Instant>,
+    /// When the first and the latest write since the last full flush ended.
+    unflushed: Option<(Instant, Instant)>,
     renewal_due: Option<Instant>,
     pub is_closed: bool,
 }
@@ -48,6 +52,7 @@ impl Connection {
             instance: None,
             warnings: Vec::new(),
             flush_due: None,
+            unflushed: None,
             renewal_due: None,
             is_closed: false,
         })
@@ -66,7 +71,9 @@ impl Connection {
             reply => reply,
         };
         if request.writes() && reply.as_ref().map_or_else(|error| error.code == ErrorCode::Unavailable, |_| true) {
-            self.flush_due.get_or_insert(Instant::now() + FLUSH_DELAY);
+            let now = Instant::now();
+            self.flush_due.get_or_insert(now + FLUSH_DELAY);
+            self.unflushed.get_or_insert((now, now)).1 = now;
             let holds_nothing = matches!(&reply, Ok(Reply::KeepAlive(held)) if held.leases.is_empty());
             if !holds_nothing {
                 self.keep_alive(caller);
@@ -125,7 +132,8 @@ impl Connection {
     }
 
     pub fn flush(&mut self) {
-        if self.flush_due.take().is_some()
+        self.flush_due = None;
+        if self.unflushed.take().is_some()
             && let Err(error) = self.call(false, Instance::flush)
         {
             self.warn(format!("Task files lag until the next write. {error}"));
@@ -161,7 +169,12 @@ impl Connection {
             }
         }
         if self.chores.refreshes_files && self.flush_due.is_some_and(|due| due <= now) {
-            self.flush();
+            let is_busy = |(first, latest)| now < latest + FLUSH_DELAY / 2 && now < first + FULL_FLUSH_INTERVAL;
+            if self.unflushed.is_some_and(is_busy) && self.call(false, Instance::flush_own).is_ok() {
+                self.flush_due = Some(Instant::now() + FLUSH_DELAY);
+            } else {
+                self.flush();
+            }
         }
     }
 }

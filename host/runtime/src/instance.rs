@@ -57,6 +57,10 @@ impl Instance {
         sandbox::enter(|| self.exports.taskstore_store_session().call_flush(&mut self.store))
     }
 
+    pub fn flush_own(&mut self) -> wasmtime::Result<()> {
+        sandbox::enter(|| self.exports.taskstore_store_session().call_flush_own(&mut self.store))
+    }
+
     pub fn take_warnings(&mut self) -> wasmtime::Result<Vec<String>> {
         sandbox::enter(|| self.exports.taskstore_store_session().call_take_warnings(&mut self.store))
     }

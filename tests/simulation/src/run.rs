@@ -197,8 +197,10 @@ impl Life {
         let flushes = one_of(&mut random, &[0.0, 0.5, 1.0]);
         for _ in 0..one_of(&mut random, &[1, 1, 3, 8]) {
             self.ask(&mut store, &caller, &world.workload.request(&mut random)).ok();
-            if random.f64() < flushes {
-                self.flush(&mut store);
+            match random.f64() < flushes {
+                true if random.bool() => store.flush_own(),
+                true => self.flush(&mut store),
+                false => {}
             }
         }
         self.flush(&mut store);

@@ -174,8 +174,9 @@ pub fn changes(delta: &Delta) -> host::Commit {
             place: record.order,
         });
     }
-    for ((list, place), member) in &delta.links {
-        if let List::Related(target, relation) = list {
+    for (list, changes) in &delta.links {
+        let List::Related(target, relation) = list else { continue };
+        for (place, member) in changes {
             let links = if member.is_some() { &mut commit.links } else { &mut commit.removed_links };
             let member = member.as_deref().unwrap_or_default().to_owned();
             links.push(host::Link { target: target.to_string(), relation: *relation as u8, place: *place, member });

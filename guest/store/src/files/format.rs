@@ -23,6 +23,8 @@ pub struct TaskFile<Task = StoredTask> {
 
 /// Stands in for the checksum while that is worked out.
 const NO_CHECKSUM: &str = "0000000000000000";
+/// What follows the checksum.
+const END: &str = "\"\n}\n";
 
 /// The file for a task as of commit `sequence`. The store's `identity` seeds the checksum, so a file that came from
 /// another clone does not pass as an old one of ours.
@@ -30,8 +32,7 @@ pub fn render(task: &StoredTask, order: u64, sequence: u64, identity: u64) -> Ve
     let file = TaskFile { task, order, sequence, checksum: NO_CHECKSUM.to_owned(), unknown: Map::new() };
     let mut bytes = serde_json::to_vec_pretty(&file).expect("a task always serializes");
     bytes.push(b'\n');
-    let checksum = format!("{:016x}", xxh64(&bytes, identity));
-    let end = bytes.len() - "\"\n}\n".len();
+    let (checksum, end) = (format!("{:016x}", xxh64(&bytes, identity)), bytes.len() - END.len());
     bytes[end - NO_CHECKSUM.len()..end].copy_from_slice(checksum.as_bytes());
     bytes
 }
@@ -48,8 +49,16 @@ pub fn parse(bytes: &[u8]) -> Option<TaskFile> {
 /// The commit that a file shows, if this store wrote it. Line ends and indentation do not matter.
 pub fn sequence_if_ours(file: &TaskFile, identity: u64) -> Option<u64> {
     let genuine = render(&file.task, file.order, file.sequence, identity);
-    let is_ours = genuine.ends_with(format!("\"{}\"\n}}\n", file.checksum).as_bytes());
-    is_ours.then_some(file.sequence)
+    genuine.ends_with(format!("\"{}{END}", file.checksum).as_bytes()).then_some(file.sequence)
+}
+
+/// The same without parsing, for the file of the task `id` if not a byte of it has changed.
+pub fn sequence_if_untouched(bytes: &[u8], id: &str, identity: u64) -> Option<u64> {
+    let (rest, checksum) = str::from_utf8(bytes).ok()?.strip_suffix(END)?.rsplit_once('"')?;
+    let genuine = xxh64([rest, "\"", NO_CHECKSUM, END].concat().as_bytes(), identity);
+    let (head, sequence) = rest.strip_suffix(",\n  \"checksum\": ")?.rsplit_once(' ')?;
+    let is_ours = checksum == format!("{genuine:016x}") && head.split('"').nth(3) == Some(id);
+    sequence.parse().ok().filter(|_| is_ours)
 }
 
 pub fn is_json_object(bytes: &[u8]) -> bool {

@@ -38,6 +38,14 @@ pub fn judge(
         }
         Err(cause) => return Err(cause),
     };
+    // Nearly every file is one of these, and parsing it would take as long as writing the next.
+    match format::sequence_if_untouched(&bytes, name.strip_suffix(".json").unwrap_or(name), identity) {
+        Some(own) if own < sequence => return Ok(Verdict::Stale),
+        Some(_) if record.is_some_and(|record| format::render_record(record, sequence, identity) == bytes) => {
+            return Ok(Verdict::Current);
+        }
+        _ => {}
+    }
     let file = format::parse(&bytes);
     let both = record.zip(file.as_ref());
     let is_right = both.is_some_and(|(record, file)| record.task == file.task);

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
+use std::mem;
 
 use itertools::Itertools;
 use taskstore_rules::{Error, Result, TaskId};
@@ -61,7 +62,19 @@ impl<F: Folder, M: Machine> Publisher<'_, F, M> {
         Err(outrun())
     }
 
+    /// Publishes the changes of this handle alone, and leaves the watermark where it is.
+    pub fn publish_own(&mut self) -> Result<()> {
+        self.engine.catch_up()?;
+        let ids = mem::take(&mut self.engine.log.written).ids;
+        self.refresh(ids.into_iter().sorted_unstable().collect())
+    }
+
+    /// Sorted as the index is, which is then read once.
     fn changed_between(&mut self, published: Mark, head: Mark) -> Result<Vec<TaskId>> {
+        let written = mem::take(&mut self.engine.log.written);
+        if written.stretch == Some((published, head)) {
+            return Ok(written.ids.into_iter().sorted_unstable().collect());
+        }
         let from = if self.engine.log.holds_synced(published)? { published } else { Mark::default() };
         let mut changed = Vec::new();
         self.engine.log.read_from(from, &mut |mark, commit| {
@@ -69,7 +82,6 @@ impl<F: Folder, M: Machine> Publisher<'_, F, M> {
             let entries = commit.changes.iter().filter(|entry| is_due(entry.sequence.unwrap_or(mark.sequence)));
             changed.extend(entries.map(|entry| entry.id.clone()));
         })?;
-        // In the order of the index, which is then read once.
         Ok(changed.into_iter().sorted_unstable().dedup().collect())
     }
 

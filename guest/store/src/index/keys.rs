@@ -76,10 +76,11 @@ fn row_value(row: &Row) -> Vec<u8> {
 /// In the order of their keys.
 pub fn items(delta: &Delta) -> impl Iterator<Item = Item> {
     let deleted = delta.deleted.iter().map(|id| Item::new(&deleted(*id), b"1"));
-    let links = delta
-        .links
-        .iter()
-        .map(|((list, order), id)| Item::new(&member(list, *order), id.as_ref().map_or(&[][..], |id| id.as_bytes())));
+    let links = delta.links.keys().sorted_unstable().flat_map(|list| {
+        let item =
+            |(order, id): (u64, Option<&TaskId>)| Item::new(&member(list, order), id.map_or(&[], |id| id.as_bytes()));
+        delta.changes(list, 0).map(item)
+    });
     let rows = delta.rows.iter().sorted_unstable_by_key(|(id, _)| *id);
     let rows = rows.map(|(id, row)| Item::new(&task(id), &row.as_ref().map(row_value).unwrap_or_default()));
     deleted.chain(links.merge_by(rows, |link, row| link.key() < row.key()))

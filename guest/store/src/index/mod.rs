@@ -102,17 +102,17 @@ impl<F: Folder, M: Machine> Index<F, M> {
     }
 
     /// Adds a run for what `state` has beyond its base, which is the loaded chain or nothing. Its commits are synced.
-    pub fn extend(&mut self, generation: Generation, state: &State) -> io::Result<()> {
+    /// Returns false if another writer is at it.
+    pub fn extend(&mut self, generation: Generation, state: &State) -> io::Result<bool> {
         let below = if state.table.has_base() { self.chain.0.as_slice() } else { &[] };
         let busy = self.names().into_iter().filter(|name| layout::is_temporary(name) && self.is_fresh(name));
         let busy = busy.filter_map(|name| RunName::parse(&name)).filter(|run| run.generation == generation);
         // Another writer is at the runs up to here.
         let taken = busy.map(|run| run.to).max().unwrap_or(0);
         if taken > state.since.position {
-            return Ok(());
+            return Ok(false);
         }
-        let delta = &state.table.delta;
-        let mut items = (delta.rows.len() + delta.links.len()) as u64;
+        let mut items = state.table.delta.len() as u64;
         let mut is_small = |run: &&Rc<Run<F::File>>| {
             let is_small = run.name.from >= taken && run.header.items <= items.saturating_mul(GROWTH);
             items = items.saturating_add(run.header.items);
@@ -126,7 +126,7 @@ impl<F: Folder, M: Machine> Index<F, M> {
         let written = self.write(&path, merging, from, state).and_then(|()| self.folder.rename(&path, &name.path()));
         written.inspect_err(|_| folder::discard(&self.folder, &path))?;
         self.distrusted.retain(|distrusted| *distrusted != name);
-        Ok(())
+        Ok(true)
     }
 
     fn write(&self, path: &str, merging: &[Rc<Run<F::File>>], from: Mark, state: &State) -> io::Result<()> {

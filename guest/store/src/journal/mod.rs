@@ -12,7 +12,7 @@ use std::fmt::Display;
 use std::{io, mem};
 
 use foldhash::HashSet;
-use taskstore_rules::{Error, ErrorCode, Result};
+use taskstore_rules::{Error, ErrorCode, Result, TaskId};
 
 use self::append::Candidate;
 use self::line::{Forward, SideFile};
@@ -42,7 +42,16 @@ pub struct Journal<F: Folder, M> {
     pub candidate: Option<Candidate<F::File>>,
     /// The side files that were read, if anyone wants to know.
     pub side_files: Option<RefCell<HashSet<String>>>,
+    pub written: Written,
     pub warnings: Vec<String>,
+}
+
+/// What this handle has committed since it last saw to the task files.
+#[derive(Default)]
+pub struct Written {
+    pub ids: HashSet<TaskId>,
+    /// The marks around the latest of those commits that have nobody else's between them.
+    pub stretch: Option<(Mark, Mark)>,
 }
 
 /// Which file to read.
@@ -57,6 +66,7 @@ enum Next {
 pub struct Staged {
     field: String,
     side_file: Option<String>,
+    ids: Vec<TaskId>,
 }
 
 impl<F: Folder + Clone, M: Machine + Clone> Journal<F, M> {
@@ -72,6 +82,7 @@ impl<F: Folder + Clone, M: Machine + Clone> Journal<F, M> {
             has_predecessors: false,
             candidate: None,
             side_files: None,
+            written: Written::default(),
             warnings: Vec::new(),
         }
     }
@@ -239,9 +250,10 @@ impl<F: Folder, M: Machine> Log for Journal<F, M> {
         if self.volume.as_ref().is_none_or(|volume| volume.synced == 0) {
             self.found().map_err(unwritable)?;
         }
+        let ids = commit.changes.iter().map(|entry| entry.id.clone()).collect();
         let json = serde_json::to_string(commit).expect("a commit always serializes");
         if json.len() <= self.machine.tuning().largest_inline {
-            return Ok(Staged { field: format!(r#""commit":{json}"#), side_file: None });
+            return Ok(Staged { field: format!(r#""commit":{json}"#), side_file: None, ids });
         }
         self.sync_previous().map_err(unwritable)?;
         let side_file = SideFile::new(self.generation.side_file(self.nonce()), json.as_bytes());
@@ -251,11 +263,15 @@ impl<F: Folder, M: Machine> Log for Journal<F, M> {
             false => folder::create(&self.folder, &path, json.as_bytes()).map(drop),
         };
         created.inspect_err(|_| folder::discard(&self.folder, &path)).map_err(unwritable)?;
-        Ok(Staged { field: line::field("sideFile", &side_file), side_file: Some(path) })
+        Ok(Staged { field: line::field("sideFile", &side_file), side_file: Some(path), ids })
     }
 
     fn append_if(&mut self, end: Mark, staged: &Staged) -> Result<Option<Mark>> {
-        self.append(end, &staged.field)
+        Ok(self.append(end, &staged.field)?.inspect(|mark| {
+            let start = self.written.stretch.filter(|(_, last)| *last == end).map_or(end, |(start, _)| start);
+            self.written.stretch = Some((start, *mark));
+            self.written.ids.extend(staged.ids.iter().cloned());
+        }))
     }
 
     fn abandon(&mut self, staged: Staged) {

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use taskstore_rules::view::{Relation, Scan, Shelf};
 use taskstore_rules::{Digest, Record, TaskId};
 
+use super::delta::Changes;
 use crate::commit::Entry;
 
 /// A base keeps what the rules worked out, and works out nothing itself.
@@ -21,7 +22,7 @@ pub trait Base {
 }
 
 /// Tasks in creation order.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum List {
     /// Those on a shelf that have one priority.
     Shelf(Shelf, u8),
@@ -58,4 +59,19 @@ pub struct Stored {
 
 impl Stored {
     pub const MOST_LINKS: usize = 16;
+
+    /// One of the task's lists, if they are known.
+    pub fn members(&self, relation: Relation) -> Option<Vec<(u64, TaskId)>> {
+        let links = self.links.as_ref()?.iter().filter(|link| link.0 == relation);
+        Some(links.map(|(_, order, id)| (*order, id.clone())).collect())
+    }
+
+    pub fn relink(&mut self, relation: Relation, changes: Changes) {
+        if let Some(links) = &mut self.links {
+            links.retain(|(own, order, _)| *own != relation || !changes.contains_key(order));
+            links.extend(changes.into_iter().filter_map(|(order, member)| Some((relation, order, member?))));
+            links.sort_unstable();
+        }
+        self.links.take_if(|links| links.len() > Self::MOST_LINKS);
+    }
 }

@@ -1,9 +1,10 @@
 //! A [`View`] of the tasks: the changes since some commit in memory, over a [`Base`] that has the rest.
 
 mod base;
+mod delta;
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, BTreeSet, btree_map};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::{iter, mem};
 
@@ -15,33 +16,22 @@ use taskstore_rules::view::{Graph, Rank, Relation, Scan, Shelf};
 use taskstore_rules::{Change, Digest, Record, TaskId, View};
 
 pub use self::base::{Base, List, Row, Stored};
+pub use self::delta::Delta;
 use crate::commit::{Entry, Totals};
 
 /// How many look-ups in the base are remembered: enough for a walk through the largest store.
 const MOST_KNOWN: usize = 1 << 21;
-const MOST_INHERITED: usize = 1 << 14;
+const MOST_INHERITED: usize = 1 << 15;
 
 #[derive(Default)]
 pub struct Table {
     base: Option<Rc<dyn Base>>,
-    known: RefCell<HashMap<TaskId, Rc<Stored>>>,
-    /// Tasks that an earlier table had read, and that have not changed up to this one's base.
-    inherited: HashMap<TaskId, Rc<Record>>,
+    known: RefCell<HashMap<TaskId, Stored>>,
     pub delta: Delta,
     pub totals: Totals,
     extents: BTreeMap<(Shelf, u8), Extent>,
     /// Each task that has changed since the last [`Table::reshelve`], as it was then.
     moved: HashMap<TaskId, Option<Rc<Record>>>,
-}
-
-/// How a table differs from its base.
-#[derive(Default)]
-pub struct Delta {
-    /// `None` for a task that was removed.
-    pub rows: HashMap<TaskId, Option<Row>>,
-    /// Who has joined a list at a place, or `None` where the base's member has left.
-    pub links: BTreeMap<(List, u64), Option<TaskId>>,
-    pub deleted: BTreeSet<Digest>,
 }
 
 /// Of one [`List::Shelf`] that is not empty.
@@ -57,16 +47,23 @@ impl Table {
         Self { base: Some(base), totals, extents: extents.into_iter().collect(), ..Self::default() }
     }
 
-    /// Saves reading again what `earlier` has. That must be of the same log, and end between this one's base and end.
+    /// Saves reading again what `earlier` has. That must end just where this one's base does.
     pub fn inherit(&mut self, earlier: Self) {
-        self.inherited = Some(earlier.inherited).filter(|it| it.len() < MOST_INHERITED).unwrap_or_default();
-        let known = earlier.known.into_inner().into_iter().map(|(id, stored)| (id, stored.row.clone()));
-        for (id, row) in known.chain(earlier.delta.rows) {
-            match row {
-                Some(row) => self.inherited.insert(id, row.record),
-                None => self.inherited.remove(&id),
-            };
+        let (mut known, had_base, delta) = (earlier.known.into_inner(), earlier.base.is_some(), earlier.delta);
+        if known.len() > MOST_INHERITED + delta.rows.len() {
+            known.retain(|id, _| delta.rows.contains_key(id));
         }
+        for (id, row) in delta.rows {
+            known.entry(id).or_insert_with(|| Stored { row: None, links: (!had_base).then(Vec::new) }).row = row;
+        }
+        for (list, changes) in delta.links {
+            if let List::Related(id, relation) = list
+                && let Some(stored) = known.get_mut(&id)
+            {
+                stored.relink(relation, changes);
+            }
+        }
+        self.known = known.into();
     }
 
     pub fn has_base(&self) -> bool {
@@ -82,7 +79,7 @@ impl Table {
     pub fn extents(&self) -> Vec<((Shelf, u8), Extent)> {
         for (&(shelf, priority), extent) in &self.extents {
             let list = List::Shelf(shelf, priority);
-            if self.delta.links.range((list.clone(), 0)..=(list.clone(), u64::MAX)).any(|(_, id)| id.is_none()) {
+            if self.delta.changes(&list, 0).any(|(_, id)| id.is_none()) {
                 self.shelved(list, extent, 0).next();
             }
         }
@@ -90,15 +87,19 @@ impl Table {
     }
 
     pub fn row(&self, id: &TaskId) -> Option<Row> {
-        self.delta.rows.get(id).cloned().unwrap_or_else(|| self.stored(id)?.row.clone())
+        self.delta.rows.get(id).cloned().unwrap_or_else(|| self.stored(id, |stored| stored.row.clone()))
     }
 
-    fn stored(&self, id: &TaskId) -> Option<Rc<Stored>> {
+    /// Looks at what the base has of a task.
+    fn stored<T>(&self, id: &TaskId, look: impl FnOnce(&Stored) -> Option<T>) -> Option<T> {
         let (base, mut known) = (self.base.as_ref()?, self.known.borrow_mut());
+        if let Some(stored) = known.get(id) {
+            return look(stored);
+        }
         if known.len() >= MOST_KNOWN {
             known.clear();
         }
-        Some(known.entry(id.clone()).or_insert_with(|| Rc::new(base.task(id))).clone())
+        look(known.entry(id.clone()).or_insert_with(|| base.task(id)))
     }
 
     /// Applies one entry of commit `sequence`. The shelves are right again after [`Table::reshelve`].
@@ -130,23 +131,15 @@ impl Table {
         for (record, joins) in [(before, false), (after, true)] {
             for (relation, id, order) in links(record).sorted_unstable().dedup() {
                 let member = record.filter(|_| joins).map(|record| record.task.id.clone());
-                self.link(List::Related(id.clone(), relation), order, member);
+                self.delta.link(List::Related(id.clone(), relation), order, member);
             }
-        }
-    }
-
-    /// Joining and leaving cancel out, so the delta holds only what differs from the base.
-    fn link(&mut self, list: List, order: u64, member: Option<TaskId>) {
-        match self.delta.links.entry((list, order)) {
-            btree_map::Entry::Occupied(undone) => drop(undone.remove()),
-            btree_map::Entry::Vacant(place) => drop(place.insert(member)),
         }
     }
 
     fn shelve(&mut self, row: &Row, joins: bool) {
         let Some(shelf) = row.shelf else { return };
         let Rank { priority, order } = Rank::of(&row.record);
-        self.link(List::Shelf(shelf, priority), order, joins.then(|| row.record.task.id.clone()));
+        self.delta.link(List::Shelf(shelf, priority), order, joins.then(|| row.record.task.id.clone()));
         let extent = self.extents.entry((shelf, priority)).or_insert(Extent { count: 0, floor: Cell::new(order) });
         extent.floor.set(extent.floor.get().min(order));
         extent.count = extent.count.saturating_add_signed(if joins { 1 } else { -1 });
@@ -177,22 +170,18 @@ impl Table {
 
     fn in_base(&self, list: &List, from: u64) -> Scan<'_, (u64, TaskId)> {
         if let List::Related(id, relation) = list
-            && let Some(Stored { links: Some(links), .. }) = self.stored(id).as_deref()
+            && let Some(members) = self.stored(id, |stored| stored.members(*relation))
         {
-            let members = links.iter().filter(|link| link.0 == *relation);
-            return Box::new(members.map(|(_, order, id)| (*order, id.clone())).collect_vec().into_iter());
+            return Box::new(members.into_iter());
         }
         self.base.as_ref().map_or_else(|| Box::new(iter::empty()) as _, |base| base.list(list, from))
     }
 
-    fn members(&self, list: List, from: u64) -> impl Iterator<Item = (u64, TaskId)> {
-        let in_base = self.in_base(&list, from);
-        let changed = self.delta.links.range((list.clone(), from)..=(list, u64::MAX));
-        in_base.merge_join_by(changed, |(kept, _), ((_, changed), _)| kept.cmp(changed)).filter_map(|both| match both {
+    fn members(&self, list: List, from: u64) -> impl Iterator<Item = (u64, TaskId)> + use<'_> {
+        let (in_base, changed) = (self.in_base(&list, from), self.delta.changes(&list, from));
+        in_base.merge_join_by(changed, |(kept, _), (changed, _)| kept.cmp(changed)).filter_map(|both| match both {
             EitherOrBoth::Left(member) => Some(member),
-            EitherOrBoth::Right(((_, order), id)) | EitherOrBoth::Both(_, ((_, order), id)) => {
-                Some((*order, id.clone()?))
-            }
+            EitherOrBoth::Right((order, id)) | EitherOrBoth::Both(_, (order, id)) => Some((order, id?.clone())),
         })
     }
 
@@ -209,10 +198,7 @@ impl Table {
 
 impl Graph for Table {
     fn get(&self, id: &TaskId) -> Option<Rc<Record>> {
-        match self.delta.rows.get(id) {
-            Some(row) => row.as_ref().map(|row| row.record.clone()),
-            None => self.inherited.get(id).cloned().or_else(|| Some(self.stored(id)?.row.as_ref()?.record.clone())),
-        }
+        self.row(id).map(|row| row.record)
     }
 
     fn related(&self, relation: Relation, id: &TaskId) -> Scan<'_, TaskId> {
