@@ -150,7 +150,8 @@ fn a_picture_of_a_large_or_cyclic_graph_says_what_it_leaves_out() {
 }
 
 fn drive_board(project: &Project, mode: &str) {
-    let ran = run(node(project.root()).arg(repository("tests/clients/board.mjs")).arg(binary()).arg(mode));
+    let ran =
+        run(project.on_store(node(project.root())).arg(repository("tests/clients/board.mjs")).arg(binary()).arg(mode));
     print!("{}", ran.expect(0).out);
 }
 

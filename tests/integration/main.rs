@@ -29,6 +29,7 @@ mod plan_files;
 mod plans;
 mod postgres;
 mod postgres_faults;
+mod postgres_turns;
 mod prune;
 mod queries;
 mod reimports;

@@ -6,9 +6,10 @@ use std::thread;
 use crate::prelude::*;
 
 /// Only those of their tests are left out that look into the store's folder.
-const SUITE: [&str; 10] = [
+const SUITE: [&str; 11] = [
     "claims::",
     "defining::",
+    "glance::the_board_is_live",
     "lifecycle::",
     "model::",
     "plans::",

@@ -90,7 +90,7 @@ fn cutting_proxy(port: u16) -> (u16, Arc<AtomicUsize>) {
         thread::spawn(move || (std::io::copy(&mut answers, &mut back).ok(), back.shutdown(Shutdown::Both).ok()));
         let mut bytes = [0; 1 << 16];
         while let Ok(count @ 1..) = client.read(&mut bytes) {
-            let is_commit = bytes[..count].ends_with(b"COMMIT\0");
+            let is_commit = bytes[..count].windows(7).any(|word| matches!(word, b"COMMIT;" | b"COMMIT "));
             let turn = if is_commit { commits.fetch_add(1, Ordering::SeqCst) % 50 } else { 0 };
             if turn == 24 || turn == 49 {
                 client.shutdown(Shutdown::Both)?;
@@ -162,8 +162,8 @@ fn catch_in_its_turn(server: &Postgres, client: &Child) {
     eventually("the client is caught", || {
         signal(Signal::STOP);
         thread::sleep(Duration::from_millis(100));
-        let has_turn = "SELECT count(*) FROM pg_stat_activity
-            WHERE application_name = 'victim' AND state = 'idle in transaction' AND backend_xid IS NOT NULL";
+        let has_turn = "SELECT count(*) FROM pg_stat_activity JOIN pg_locks USING (pid)
+            WHERE application_name = 'victim' AND locktype = 'advisory' AND granted";
         server.sql(has_turn) == "1" || (signal(Signal::CONT), false).1
     });
 }

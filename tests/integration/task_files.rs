@@ -80,6 +80,23 @@ fn files_that_cannot_be_written_do_not_fail_the_change_and_catch_up_later() {
 }
 
 #[test]
+fn a_busy_handle_publishes_its_own_changes_and_those_of_a_dead_writer() {
+    let (project, busy) = project_with([task("own"), task("orphan")]);
+    let dead = project.builder("dead").refresh_files(false).open().unwrap();
+    busy.edit(Edit::new("own").subject("New")).unwrap();
+    dead.edit(Edit::new("orphan").subject("New")).unwrap();
+    std::mem::forget(dead);
+    let is_published = |id: &str| project.task_file(id)["subject"] == "New";
+    for number in 0.. {
+        busy.create(task(&format!("t{number}"))).unwrap();
+        if is_published("own") && is_published("orphan") {
+            break;
+        }
+        assert!(number < 200_000, "they are left out of date");
+    }
+}
+
+#[test]
 fn a_read_makes_and_changes_nothing() {
     let project = Project::new();
     fs::write(project.root().join("plan.json"), r#"[{"subject": "x"}]"#).unwrap();

@@ -89,6 +89,11 @@ impl Postgres {
         run(self.program("pg_ctl").args(["--wait", "--log", "log"]).args(arguments)).expect(0);
     }
 
+    /// What the server has logged.
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.folder.path().join("log")).unwrap()
+    }
+
     /// The URL of a store, with the password.
     pub fn url(&self, store: &str) -> String {
         format!("postgres://agent:{PASSWORD}@127.0.0.1:{}/work?store={store}", self.port)

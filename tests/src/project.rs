@@ -93,7 +93,11 @@ impl Project {
 
     /// The native binary, on this project's store.
     pub fn native(&self) -> std::process::Command {
-        let mut command = native(&self.root);
+        self.on_store(native(&self.root))
+    }
+
+    /// Makes `command`, and the commands that it starts, find this project's store.
+    pub fn on_store(&self, mut command: std::process::Command) -> std::process::Command {
         command.envs(self.url.iter().map(|url| ("TASKSTORE_DB", url)));
         command
     }

@@ -61,7 +61,7 @@ macro_rules! records {
 }
 
 records! {
-    Head { sequence, summary, now }
+    Head { sequence, nonce, summary, now }
     Row { id, task, custody, shelf, priority, place }
     Link { target, relation, place, member }
     Event { sequence, part, at, agent, operation, task, deletes, entry }
@@ -126,7 +126,7 @@ impl Host for Component {
         Ok(log::erase(cutoff, tasks)?)
     }
 
-    fn end(&self) {
-        log::end();
+    fn end(&self) -> Result<(), Fault> {
+        Ok(log::end()?)
     }
 }

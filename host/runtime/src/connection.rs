@@ -155,10 +155,12 @@ impl Connection {
     }
 
     pub fn next_chore(&self) -> Option<Instant> {
-        self.flush_due.filter(|_| self.chores.refreshes_files).into_iter().chain(self.renewal_due).min()
+        let turn_due = self.instance.as_ref().and_then(Instance::turn_due);
+        [self.flush_due.filter(|_| self.chores.refreshes_files), self.renewal_due, turn_due].into_iter().flatten().min()
     }
 
     pub fn do_due_chores(&mut self) {
+        self.instance.iter_mut().for_each(Instance::leave_turn);
         let now = Instant::now();
         if self.renewal_due.take_if(|due| *due <= now).is_some() {
             for caller in mem::take(&mut self.holders) {

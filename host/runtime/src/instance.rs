@@ -1,5 +1,7 @@
 //! One instance of the component.
 
+use std::time::Instant;
+
 use cap_std::fs::Dir;
 use wasmtime::component::{Component, Linker};
 
@@ -59,6 +61,22 @@ impl Instance {
 
     pub fn flush_own(&mut self) -> wasmtime::Result<()> {
         sandbox::enter(|| self.exports.taskstore_store_session().call_flush_own(&mut self.store))
+    }
+
+    /// When to call [`Instance::leave_turn`] next, while it keeps its turn at a database.
+    pub fn turn_due(&self) -> Option<Instant> {
+        cfg_select! {
+            feature = "postgres" => { self.store.data().log.as_ref()?.next_look() }
+            _ => { None }
+        }
+    }
+
+    /// Lets go of that turn if the handle has paused.
+    pub fn leave_turn(&mut self) {
+        #[cfg(feature = "postgres")]
+        if let Some(log) = self.store.data_mut().log.as_mut().filter(|log| log.is_idling_in_turn()) {
+            sandbox::enter(|| log.leave_turn());
+        }
     }
 
     pub fn take_warnings(&mut self) -> wasmtime::Result<Vec<String>> {

@@ -1,6 +1,6 @@
 //! A store in PostgreSQL, beside a plain queue on the same server.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use taskstore::Store;
 use taskstore::request::Claim;
@@ -8,7 +8,7 @@ use taskstore_tests::{Postgres, Project};
 
 use crate::graphs::Shape;
 use crate::measure::{median, process, row, table};
-use crate::throughput::{race, serve};
+use crate::throughput::{RUNS, race, serve};
 
 const ROUNDS: usize = 1_920;
 const QUEUE: &str = "DROP TABLE IF EXISTS queue;
@@ -16,6 +16,7 @@ const QUEUE: &str = "DROP TABLE IF EXISTS queue;
     CREATE INDEX ON queue (id) WHERE status = 'pending';
     INSERT INTO queue SELECT id, 'Task ' || id FROM generate_series(1, 5000) AS id;
     ALTER TABLE queue OWNER TO agent; ANALYZE queue";
+const INSERT: &str = "INSERT INTO queue (id, status) VALUES ($1, 'completed')";
 const CLAIM: &str = "UPDATE queue SET status = 'in_progress'
     WHERE id = (SELECT id FROM queue WHERE status = 'pending' ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING id";
 
@@ -26,18 +27,19 @@ pub fn time() {
         project.operator().plan(Shape::Random.plan(tasks)).unwrap();
         (project, server.url(&name))
     };
-    table(&["Clients", "Plain queue", "taskstore", "Ratio", "99th percentile"]);
+    table(&["Clients", "Plain queue", "One client's bare inserts", "taskstore", "Ratio", "99th percentile"]);
     for clients in [1, 8, 64] {
-        server.sql(QUEUE);
-        let (_, url) = seeded(format!("clients-{clients}"), 5_000);
-        let [[theirs, _], [ours, slow]] = ["queue", "taskstore"].map(|system| race(clients, ROUNDS, &[system, &url]));
-        row([
-            clients.to_string(),
-            format!("{theirs:.0}/s"),
-            format!("{ours:.0}/s"),
-            format!("{:.2}×", ours / theirs),
-            format!("{slow:.0} ms"),
-        ]);
+        let once = |run| {
+            server.sql(QUEUE);
+            let (_, url) = seeded(format!("clients-{clients}-{run}"), 5_000);
+            [(clients, "queue"), (1, "inserts"), (clients, "taskstore")]
+                .map(|(count, it)| race(count, ROUNDS, &[it, &url]))
+        };
+        let runs: Vec<_> = (0..RUNS).map(once).collect();
+        let rates = [0, 1, 2].map(|system| format!("{:.0}/s", median(runs.iter().map(|run| run[system][0]))));
+        let ratio = format!("{:.2}×", median(runs.iter().map(|run| run[2][0] / run[0][0])));
+        let slow = format!("{:.0} ms", median(runs.iter().map(|run| run[2][1])));
+        row([clients.to_string()].into_iter().chain(rates).chain([ratio, slow]));
     }
     table(&["Tasks", "Cold `ready`", "Beside 100 tasks"]);
     let projects = [100, 100_000].map(|tasks| (tasks, seeded(format!("tasks-{tasks}"), tasks).0));
@@ -50,13 +52,18 @@ pub fn time() {
 }
 
 pub fn work(system: &str, url: &str) {
-    if system == "queue" {
+    if system != "taskstore" {
         let mut client = postgres::Client::connect(url.split('?').next().unwrap(), postgres::NoTls).unwrap();
-        let [claim, complete] =
-            [CLAIM, "UPDATE queue SET status = 'completed' WHERE id = $1"].map(|sql| client.prepare(sql).unwrap());
-        let client = RefCell::new(client);
-        let claim = || client.borrow_mut().query_one(&claim, &[]).unwrap().get::<_, i32>(0);
-        return serve(claim, |id| assert_eq!(client.borrow_mut().execute(&complete, &[&id]).unwrap(), 1), || {});
+        let [claim, complete, insert] = [CLAIM, "UPDATE queue SET status = 'completed' WHERE id = $1", INSERT]
+            .map(|sql| client.prepare(sql).unwrap());
+        let (client, last) = (RefCell::new(client), Cell::new(0));
+        let change = |statement, id: i32| assert_eq!(client.borrow_mut().execute(statement, &[&id]).unwrap(), 1);
+        let insert = || change(&insert, last.replace(last.get() - 1));
+        let claim = || client.borrow_mut().query_one(&claim, &[]).unwrap().get(0);
+        return match system {
+            "inserts" => serve(insert, |()| insert(), || {}),
+            _ => serve(claim, |id| change(&complete, id), || {}),
+        };
     }
     let store = Store::connect(url).unwrap().open().unwrap();
     store.status().unwrap();

@@ -13,7 +13,7 @@ use crate::graphs::Shape;
 use crate::measure::{median, millis, percentile, row, table};
 
 const ROUNDS: usize = 4_000;
-const RUNS: usize = 3;
+pub const RUNS: usize = 3;
 const SYSTEMS: [&str; 3] = ["SQLite", "taskstore, without task files", "taskstore, with task files"];
 
 /// Starts `processes` workers with `arguments` together. Returns operations each second, and their 99th percentile.

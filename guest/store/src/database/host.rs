@@ -15,6 +15,7 @@ pub enum Purpose {
 
 pub struct Head {
     pub sequence: u64,
+    pub nonce: u64,
     pub summary: Option<String>,
     pub now: u64,
 }
@@ -73,5 +74,5 @@ pub trait Host {
     fn events(&self, task: Option<&str>, sequence: u64, part: u32, limit: u32) -> Result<Vec<Event>, Fault>;
     fn append(&self, commit: Commit) -> Result<(), Fault>;
     fn erase(&self, cutoff: u64, tasks: &[String]) -> Result<u64, Fault>;
-    fn end(&self);
+    fn end(&self) -> Result<(), Fault>;
 }

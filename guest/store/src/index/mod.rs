@@ -145,6 +145,7 @@ impl<F: Folder, M: Machine> Index<F, M> {
                 merging.iter().for_each(|run| run.drop_cache());
             }
         }
+        state.table.raise_floors();
         let summary = state.summary();
         if state.table.has_failed() {
             return Err(io::Error::other("a run of the index cannot be read"));

@@ -15,6 +15,9 @@ pub trait Base {
     /// The members of `list` with their places in creation order, from place `from` on.
     fn list(&self, list: &List, from: u64) -> Scan<'_, (u64, TaskId)>;
 
+    /// Hears of the members of a list that was read from a [`Stored`], which are likely to be asked for next.
+    fn expect(&self, _members: &[(u64, TaskId)]) {}
+
     fn was_deleted(&self, id: Digest) -> bool;
 
     /// Whether a read has failed, so that an answer may have been "absent" for no other reason.

@@ -75,14 +75,17 @@ impl Table {
         self.base.as_ref().is_some_and(|base| base.has_failed())
     }
 
-    /// With each floor raised past the members that have left.
-    pub fn extents(&self) -> Vec<((Shelf, u8), Extent)> {
+    /// Raises each floor past the members that have left.
+    pub fn raise_floors(&self) {
         for (&(shelf, priority), extent) in &self.extents {
             let list = List::Shelf(shelf, priority);
             if self.delta.changes(&list, 0).any(|(_, id)| id.is_none()) {
                 self.shelved(list, extent, 0).next();
             }
         }
+    }
+
+    pub fn extents(&self) -> Vec<((Shelf, u8), Extent)> {
         self.extents.clone().into_iter().collect()
     }
 
@@ -169,12 +172,14 @@ impl Table {
     }
 
     fn in_base(&self, list: &List, from: u64) -> Scan<'_, (u64, TaskId)> {
+        let Some(base) = &self.base else { return Box::new(iter::empty()) };
         if let List::Related(id, relation) = list
             && let Some(members) = self.stored(id, |stored| stored.members(*relation))
         {
+            base.expect(&members);
             return Box::new(members.into_iter());
         }
-        self.base.as_ref().map_or_else(|| Box::new(iter::empty()) as _, |base| base.list(list, from))
+        base.list(list, from)
     }
 
     fn members(&self, list: List, from: u64) -> impl Iterator<Item = (u64, TaskId)> + use<'_> {

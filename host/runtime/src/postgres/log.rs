@@ -7,9 +7,10 @@ use std::time::{Duration, Instant, SystemTime};
 use taskstore_rules::Error;
 use wasmtime::component::{HasSelf, Linker};
 
-use self::taskstore::store::log::{self as wit, Commit, Event, Fault, Found, Head, Link, Purpose, Row};
+use self::taskstore::store::log::{self as wit, Commit, Event, Fault, Found, Head, Link, Purpose};
 use super::session::{Parameters, Session};
-use super::{Address, Failure, sql};
+use super::turn::Pace;
+use super::{Address, Failure, rows, sql};
 use crate::sandbox::{Clock, Sandbox};
 
 wasmtime::component::bindgen!({
@@ -27,9 +28,9 @@ pub fn give_log(
     store: &mut wasmtime::Store<Sandbox>,
     linker: &mut Linker<Sandbox>,
 ) -> wasmtime::Result<()> {
-    let (session, has_connected, has_schema, transaction) = Default::default();
+    let (session, has_connected, has_schema, transaction, kept_turn, pace) = Default::default();
     store.data_mut().log =
-        Some(Log { address: address.clone(), clock, session, has_connected, has_schema, transaction });
+        Some(Log { address: address.clone(), clock, session, has_connected, has_schema, transaction, kept_turn, pace });
     wit::add_to_linker::<_, HasSelf<Log>>(linker, |sandbox| sandbox.log.as_mut().expect("it was given just now"))
 }
 
@@ -40,19 +41,46 @@ pub struct Log {
     has_connected: bool,
     has_schema: bool,
     transaction: Option<Transaction>,
+    /// The transaction that is open for the next change.
+    kept_turn: Option<Transaction>,
+    pace: Pace,
 }
 
-#[derive(Clone, Copy)]
 struct Transaction {
     store: i32,
+    purpose: Purpose,
     sequence: i64,
-    writes: bool,
+    nonce: i64,
+    summary: Option<String>,
+    /// The server's time when the turn came, and ours when we heard of it.
+    start: (SystemTime, Instant),
 }
 
 impl Log {
+    /// When to look whether the client is idling, if it keeps a turn.
+    pub fn next_look(&self) -> Option<Instant> {
+        self.kept_turn.as_ref().map(|turn| Pace::next_look(turn.start.1))
+    }
+
+    pub fn is_idling_in_turn(&self) -> bool {
+        self.kept_turn.is_some() && self.pace.has_paused()
+    }
+
+    pub fn leave_turn(&mut self) {
+        if self.kept_turn.take().is_some() {
+            self.attempt(|log| log.session()?.run(sql::ROLLBACK)).ok();
+        }
+    }
+
     /// Ends the connection with any failure, and so any transaction.
     fn attempt<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Failure>) -> Result<T, Failure> {
         work(self).inspect_err(|_| (self.session, self.transaction, self.has_schema) = (None, None, false))
+    }
+
+    /// The server's `time`, unless a clock was supplied.
+    fn millis(&self, time: SystemTime) -> u64 {
+        let time = self.clock.as_ref().map_or(time, |now| now());
+        time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as u64
     }
 
     fn fault(&self, failure: Failure) -> Fault {
@@ -70,9 +98,15 @@ impl Log {
 
     /// `parameters` follow the store's number.
     fn query(&mut self, sql: &'static str, parameters: Parameters<'_>) -> Result<Vec<tokio_postgres::Row>, Fault> {
-        let store = self.transaction.map(|it| it.store);
+        let store = self.transaction.as_ref().map(|it| it.store);
         let rows = self.attempt(|log| log.session()?.query(sql, &[&[&store as _], parameters].concat()));
         rows.map_err(|failure| self.fault(failure))
+    }
+
+    /// Ends any transaction with `sql`.
+    fn finish(&mut self, sql: &str) -> Result<(), Fault> {
+        let ended = self.transaction.take().map_or(Ok(()), |_| self.attempt(|log| log.session()?.run(sql)));
+        ended.map_err(|failure| self.fault(failure))
     }
 
     /// Does `work` until it has not lost its connection, or the server has been away for too long.
@@ -126,91 +160,35 @@ impl Log {
         Ok(())
     }
 
-    fn start(&mut self, purpose: Purpose) -> Result<Head, Failure> {
-        let (writes, begin, head) = match purpose {
-            Purpose::Read => (false, sql::BEGIN_READ, sql::HEAD),
-            Purpose::Write => (true, sql::BEGIN_WRITE, sql::TAKE_TURN),
-            Purpose::WriteMany => (true, sql::BEGIN_WRITE_MANY, sql::TAKE_TURN),
+    /// With no schema, a read needs no transaction.
+    fn start(&mut self, purpose: Purpose) -> Result<Option<Transaction>, Failure> {
+        let name = &self.address.store;
+        let begin = match purpose {
+            Purpose::Read => sql::BEGIN_READ.to_owned(),
+            Purpose::Write => sql::take_turn(sql::BEGIN_WRITE, name),
+            Purpose::WriteMany => sql::take_turn(sql::BEGIN_WRITE_MANY, name),
         };
-        self.connect(writes)?;
+        self.connect(purpose != Purpose::Read)?;
+        if !self.has_schema {
+            return Ok(None);
+        }
         let (session, name) = (self.session()?, &self.address.store);
-        let mut rows = if self.has_schema { session.query_between(begin, head, &[name], "")? } else { Vec::new() };
-        if rows.is_empty() && writes {
+        let mut rows = session.query_between(&begin, sql::HEAD, &[name], "")?;
+        if rows.is_empty() && purpose != Purpose::Read {
             session.query(sql::ADD_STORE, &[name])?;
-            rows = session.query(head, &[name])?;
+            rows = session.query(sql::HEAD, &[name])?;
         }
-        let head = rows.first().map(|row| (row.get(0), row.get(1), row.get(2), row.get(3)));
-        let (store, sequence, summary, now) = head.unwrap_or((0, 0, None, SystemTime::UNIX_EPOCH));
-        self.transaction = self.has_schema.then_some(Transaction { store, sequence, writes });
-        let now =
-            self.clock.as_ref().map_or(now, |now| now()).duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        Ok(Head { sequence: sequence as u64, summary, now: now.as_millis() as u64 })
+        let head = rows.first().map(|row| (row.get(0), row.get(1), row.get(2), row.get(3), row.get(4)));
+        let (store, sequence, nonce, summary, now) = head.unwrap_or((0, 0, 0, None, SystemTime::UNIX_EPOCH));
+        Ok(Some(Transaction { store, purpose, sequence, nonce, summary, start: (now, Instant::now()) }))
     }
 
-    fn send(&self, Transaction { store, sequence, .. }: Transaction, commit: &Commit) -> Result<(), Failure> {
-        macro_rules! column {
-            ($items:ident, |$it:ident| $value:expr) => {
-                &commit.$items.iter().map(|$it| $value).collect::<Vec<_>>()
-            };
-        }
-        let (session, sequence) = (self.session()?, sequence + 1);
-        if commit.links.len() + commit.removed_links.len() + commit.removed_rows.len() + commit.deleted.len() > 0 {
-            session.query(
-                sql::RELINK,
-                &[
-                    &store,
-                    column!(links, |it| &it.target),
-                    column!(links, |it| i32::from(it.relation)),
-                    column!(links, |it| it.place as i64),
-                    column!(links, |it| &it.member),
-                    column!(removed_links, |it| &it.target),
-                    column!(removed_links, |it| i32::from(it.relation)),
-                    column!(removed_links, |it| it.place as i64),
-                    &commit.removed_rows,
-                    &commit.deleted,
-                ],
-            )?;
-        }
-        let appended = session.query_between(
-            "",
-            sql::APPEND,
-            &[
-                &store,
-                &sequence,
-                &commit.summary,
-                &slot(sequence),
-                &(commit.nonce as i64),
-                column!(events, |it| it.part as i32),
-                column!(events, |it| it.at as i64),
-                column!(events, |it| &it.agent),
-                column!(events, |it| &it.operation),
-                column!(events, |it| &it.task),
-                column!(events, |it| it.deletes),
-                column!(events, |it| &it.entry),
-                column!(rows, |it| &it.id),
-                column!(rows, |it| &it.task),
-                column!(rows, |it| &it.custody),
-                column!(rows, |it| &it.shelf),
-                column!(rows, |it| i32::from(it.priority)),
-                column!(rows, |it| it.place as i64),
-            ],
-            "COMMIT",
-        );
-        appended.map(drop)
+    /// Whether commit `sequence` has `nonce`, if that is still known. Taking a turn waits out the lost one.
+    fn has_committed(&mut self, sequence: i64, nonce: i64) -> Result<Option<bool>, Failure> {
+        let (store, last) = self.start(Purpose::Write)?.map_or((0, 0), |turn| (turn.store, turn.sequence));
+        let rows = self.session()?.query_between("", sql::NONCE, &[&store, &sequence], sql::ROLLBACK)?;
+        Ok(if last < sequence { Some(false) } else { rows.first().map(|row| row.get::<_, i64>(0) == nonce) })
     }
-
-    /// Whether the commit after `sequence` has `nonce`, if that is still known. Taking a turn waits out the lost one.
-    fn has_committed(&mut self, sequence: i64, nonce: u64) -> Result<Option<bool>, Failure> {
-        self.start(Purpose::Write)?;
-        let store = self.transaction.take().map(|it| it.store);
-        let rows = self.session()?.query_between("", sql::NONCE, &[&store, &slot(sequence + 1)], "ROLLBACK")?;
-        let (latest, its_nonce): (i64, i64) = rows.first().map_or((0, 0), |row| (row.get(0), row.get(1)));
-        Ok((latest <= sequence + 1).then_some((latest, its_nonce) == (sequence + 1, nonce as i64)))
-    }
-}
-
-fn slot(sequence: i64) -> i32 {
-    (sequence % sql::NONCES) as i32
 }
 
 /// No number that the component has stored is larger.
@@ -218,38 +196,30 @@ fn signed(number: u64) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
 
-fn found(rows: Vec<tokio_postgres::Row>) -> Found {
-    let mut found = Found { rows: Vec::new(), links: Vec::new() };
-    for row in rows {
-        let id: String = row.get(0);
-        if let (Some(relations), Some(places), Some(members)) =
-            (row.get::<_, Option<Vec<i32>>>(6), row.get::<_, Option<Vec<i64>>>(7), row.get::<_, Option<Vec<String>>>(8))
-        {
-            found.links.extend(relations.into_iter().zip(places).zip(members).map(|((relation, place), member)| {
-                Link { target: id.clone(), relation: relation as u8, place: place as u64, member }
-            }));
-        }
-        found.rows.extend(row.get::<_, Option<String>>(1).map(|task| {
-            let (priority, place) = (row.get::<_, i32>(4) as u8, row.get::<_, i64>(5) as u64);
-            Row { id, task, custody: row.get(2), shelf: row.get(3), priority, place }
-        }));
-    }
-    found
-}
-
 impl wit::Host for Log {
     fn begin(&mut self, purpose: Purpose) -> Result<Head, Fault> {
-        self.end();
-        self.persist(|log| log.start(purpose)).map_err(|error| self.fault(error.into()))
+        self.end().ok();
+        self.pace.note_start();
+        self.transaction =
+            self.kept_turn.take_if(|turn| purpose == Purpose::Write && self.pace.keeps_turn(turn.start.1));
+        if self.transaction.is_none() {
+            self.leave_turn();
+            self.transaction = self.persist(|log| log.start(purpose)).map_err(|error| self.fault(error.into()))?;
+        }
+        let Some(Transaction { sequence, nonce, summary, start, .. }) = &self.transaction else {
+            return Ok(Head { sequence: 0, nonce: 0, summary: None, now: self.millis(SystemTime::UNIX_EPOCH) });
+        };
+        let now = self.millis(start.0 + start.1.elapsed());
+        Ok(Head { sequence: *sequence as u64, nonce: *nonce as u64, summary: summary.clone(), now })
     }
 
     fn tasks(&mut self, ids: Vec<String>, links: u32) -> Result<Found, Fault> {
-        self.query(sql::TASKS, &[&i64::from(links), &ids]).map(found)
+        self.query(sql::TASKS, &[&i64::from(links), &ids]).map(rows::found)
     }
 
     fn shelf(&mut self, shelf: String, priority: u8, start: u64, limit: u32, links: u32) -> Result<Found, Fault> {
         self.query(sql::SHELF, &[&i64::from(links), &shelf, &i32::from(priority), &signed(start), &i64::from(limit)])
-            .map(found)
+            .map(rows::found)
     }
 
     fn links(&mut self, target: String, relation: u8, start: u64, limit: u32) -> Result<Vec<Link>, Fault> {
@@ -284,35 +254,40 @@ impl wit::Host for Log {
     }
 
     fn append(&mut self, commit: Commit) -> Result<(), Fault> {
-        let transaction = self.transaction.take().ok_or_else(|| Fault::Lost("No transaction is open".to_owned()))?;
-        let failure = match self.attempt(|log| log.send(transaction, &commit)) {
-            Ok(()) => return Ok(()),
-            Err(Failure::Lost(cause)) => {
-                match self.persist(|log| log.has_committed(transaction.sequence, commit.nonce)) {
-                    Ok(Some(true)) => return Ok(()),
-                    Ok(Some(false)) => Failure::Lost(cause),
-                    _ => Error::unavailable(
-                        format_args!("The connection to {} was lost: {cause}", self.address.name),
-                        true,
-                    )
-                    .into(),
-                }
+        let turn = self.transaction.take().ok_or_else(|| Fault::Lost("No transaction is open".to_owned()))?;
+        let (sequence, nonce) = (turn.sequence + 1, commit.nonce as i64);
+        let keeps_turn = turn.purpose == Purpose::Write && self.pace.keeps_turn(turn.start.1);
+        let end = if keeps_turn { sql::COMMIT_AND_GO_ON } else { sql::COMMIT };
+        let failure = match self
+            .attempt(|log| rows::append(log.session()?, &log.address.store, turn.store, sequence, &commit, end))
+        {
+            Ok(()) => {
+                self.kept_turn =
+                    keeps_turn.then_some(Transaction { sequence, nonce, summary: Some(commit.summary), ..turn });
+                self.pace.note_commit();
+                return Ok(());
             }
+            Err(Failure::Lost(cause)) => match self.persist(|log| log.has_committed(sequence, nonce)) {
+                Ok(Some(true)) => return Ok(()),
+                Ok(Some(false)) => Failure::Lost(cause),
+                _ => {
+                    Error::unavailable(format_args!("The connection to {} was lost: {cause}", self.address.name), true)
+                        .into()
+                }
+            },
             Err(refused) => refused,
         };
         Err(self.fault(failure))
     }
 
     fn erase(&mut self, cutoff: u64, tasks: Vec<String>) -> Result<u64, Fault> {
-        let sql = if self.transaction.is_some_and(|it| it.writes) { sql::ERASE_OLD } else { sql::COUNT_OLD };
-        let count: i64 = self.query(sql, &[&signed(cutoff), &tasks])?[0].get(0);
-        self.transaction = None;
-        self.attempt(|log| log.session()?.run("COMMIT")).map(|()| count as u64).map_err(|failure| self.fault(failure))
+        let writes = self.transaction.as_ref().is_some_and(|it| it.purpose != Purpose::Read);
+        let count: i64 =
+            self.query(if writes { sql::ERASE_OLD } else { sql::COUNT_OLD }, &[&signed(cutoff), &tasks])?[0].get(0);
+        self.finish(sql::COMMIT).map(|()| count as u64)
     }
 
-    fn end(&mut self) {
-        if self.transaction.take().is_some() {
-            self.attempt(|log| log.session()?.run("ROLLBACK")).ok();
-        }
+    fn end(&mut self) -> Result<(), Fault> {
+        self.finish(sql::ROLLBACK)
     }
 }

@@ -2,8 +2,10 @@
 
 mod address;
 mod log;
+mod rows;
 mod session;
 mod sql;
+mod turn;
 
 use std::error::Error as _;
 use std::io;

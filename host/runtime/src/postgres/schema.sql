@@ -1,17 +1,12 @@
 -- The tables are taskstore's own. The two views are for anyone to read.
 CREATE TABLE taskstore.version AS SELECT 1 AS version;
 
-CREATE TABLE taskstore.stores (
-    store integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    name text NOT NULL UNIQUE,
-    sequence bigint NOT NULL DEFAULT 0,
-    summary text
-) WITH (fillfactor = 20);
+CREATE TABLE taskstore.stores (store integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY, name text NOT NULL UNIQUE);
 
--- The latest commits, for a writer that must find out whether its own is among them.
-CREATE TABLE taskstore.nonces (
-    store integer, slot integer, sequence bigint NOT NULL, nonce bigint NOT NULL,
-    PRIMARY KEY (store, slot)
+-- The last is the store's head. Those before it are for a writer that must find out whether its own is among them.
+CREATE TABLE taskstore.commits (
+    store integer, sequence bigint, nonce bigint NOT NULL, summary text NOT NULL,
+    PRIMARY KEY (store, sequence)
 );
 
 CREATE TABLE taskstore.task_rows (

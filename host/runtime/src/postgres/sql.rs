@@ -16,6 +16,14 @@ pub const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
 pub const BEGIN_WRITE_MANY: &str =
     "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '60s'";
 
+/// A turn outlasts a commit only inside the next transaction, so that the timeout for idling there always applies.
+pub fn take_turn(begin: &str, store: &str) -> String {
+    format!("{begin}; SELECT pg_advisory_lock({})", xxhash_rust::xxh64::xxh64(store.as_bytes(), 0) >> 1)
+}
+pub const COMMIT_AND_GO_ON: &str = "COMMIT AND CHAIN";
+pub const COMMIT: &str = "COMMIT; SELECT pg_advisory_unlock_all()";
+pub const ROLLBACK: &str = "ROLLBACK; SELECT pg_advisory_unlock_all()";
+
 /// From the catalogue's rows, which unlike its caches are as of this statement.
 pub const HAS_SCHEMA: &str = "SELECT count(*) > 0, count(pg_class.oid) > 0 FROM pg_namespace
     LEFT JOIN pg_class ON relnamespace = pg_namespace.oid AND relname = 'version' WHERE nspname = 'taskstore'";
@@ -23,10 +31,10 @@ pub const LOCK_SCHEMA: &str =
     "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('taskstore'))";
 pub const VERSION: &str = "SELECT version FROM taskstore.version";
 
-/// The time is read once the turn has come.
-pub const TAKE_TURN: &str = "SELECT *, clock_timestamp()
-    FROM (SELECT store, sequence, summary FROM taskstore.stores WHERE name = $1 FOR NO KEY UPDATE) AS head";
-pub const HEAD: &str = "SELECT store, sequence, summary, clock_timestamp() FROM taskstore.stores WHERE name = $1";
+pub const HEAD: &str = "SELECT store, coalesce(sequence, 0), coalesce(nonce, 0), summary, clock_timestamp()
+    FROM taskstore.stores LEFT JOIN LATERAL (
+        SELECT sequence, nonce, summary FROM taskstore.commits WHERE store = stores.store ORDER BY sequence DESC LIMIT 1
+    ) AS last ON true WHERE name = $1";
 pub const ADD_STORE: &str = "INSERT INTO taskstore.stores (name) VALUES ($1) ON CONFLICT DO NOTHING";
 
 /// Adds the first `$2` links of each row's id.
@@ -67,20 +75,21 @@ macro_rules! events {
 pub const ALL_EVENTS: &str = events!("$5::text IS NULL");
 pub const EVENTS_OF_TASK: &str = events!("task = $5");
 
-/// How many commits' nonces are kept.
-pub const NONCES: i64 = 1 << 16;
+/// How many commits are kept, and after how many the earlier ones go.
+pub const KEPT_COMMITS: i64 = 1 << 16;
+pub const TRIM_INTERVAL: i64 = 1 << 10;
+pub const TRIM: &str = "DELETE FROM taskstore.commits WHERE store = $1 AND sequence <= $2";
 
+/// The key of `commits` refuses it if the store has moved on.
 pub const APPEND: &str = "WITH
-    head AS (UPDATE taskstore.stores SET sequence = $2, summary = $3 WHERE store = $1 RETURNING name),
-    nonce AS (INSERT INTO taskstore.nonces VALUES ($1, $4, $2, $5)
-        ON CONFLICT (store, slot) DO UPDATE SET sequence = excluded.sequence, nonce = excluded.nonce),
+    head AS (INSERT INTO taskstore.commits VALUES ($1, $2, $3, $4)),
     events AS (INSERT INTO taskstore.event_rows SELECT $1, $2, *
         FROM unnest($6::integer[], $7::bigint[], $8::text[], $9::text[], $10::text[], $11::boolean[], $12::text[])),
     kept AS (INSERT INTO taskstore.task_rows SELECT $1, *
         FROM unnest($13::text[], $14::text[], $15::text[], $16::text[], $17::integer[], $18::bigint[])
         ON CONFLICT (id, store) DO UPDATE SET task = excluded.task, custody = excluded.custody, shelf = excluded.shelf,
             priority = excluded.priority, place = excluded.place)
-    SELECT pg_notify('taskstore', name) FROM head";
+    SELECT pg_notify('taskstore', $5)";
 
 /// Most commits do without this.
 pub const RELINK: &str = "WITH
@@ -91,7 +100,7 @@ pub const RELINK: &str = "WITH
     removed AS (DELETE FROM taskstore.task_rows WHERE store = $1 AND id = ANY ($9))
     INSERT INTO taskstore.deletions SELECT $1, * FROM unnest($10::bytea[]) ON CONFLICT DO NOTHING";
 
-pub const NONCE: &str = "SELECT sequence, nonce FROM taskstore.nonces WHERE store = $1 AND slot = $2";
+pub const NONCE: &str = "SELECT nonce FROM taskstore.commits WHERE store = $1 AND sequence = $2";
 
 macro_rules! old_events {
     ($verb:literal, $end:literal) => {
