@@ -2,7 +2,8 @@
 
 mod transport;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::io;
+use std::pin::pin;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
@@ -10,40 +11,59 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use taskstore::tools::{self, Backend, Format, ToolSet};
+use taskstore::tools::{self, Answer, Backend, Format, ToolSet};
 use taskstore::{Error, Result};
 use taskstore_commands::Host;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{mpsc, oneshot};
 
-use crate::confine::lock;
 use crate::identity::release_all;
 use crate::native::Native;
 
+type Call = (CallToolRequestParams, oneshot::Sender<Answer>);
+
 struct Server {
-    host: Arc<Mutex<Native>>,
-    set: ToolSet,
+    calls: mpsc::UnboundedSender<Call>,
     tools: Vec<Tool>,
-    lease: u32,
 }
 
 /// Serves until the input ends or a signal asks it to stop. Then it releases what it holds, if its token dies with it.
-pub fn serve(host: Native, set: ToolSet, lease: u32) -> Result<Native> {
+pub fn serve(mut host: Native, set: ToolSet, lease: u32) -> Result<Native> {
     let definitions = tools::definitions(set, Format::Mcp, host.caller().role);
-    let tools = serde_json::from_value(definitions.into()).expect("the MCP form is MCP's");
-    let host = Arc::new(Mutex::new(host));
-    let server = Server { host: host.clone(), set, tools, lease };
-
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let served = runtime.and_then(|runtime| runtime.block_on(until_stopped(server)));
-    let host = Arc::into_inner(host).expect("the runtime has ended").into_inner();
-    let mut host = host.unwrap_or_else(PoisonError::into_inner);
+    let served = answer_calls(serde_json::from_value(definitions.into()).expect("the MCP form is MCP's"), |call| {
+        let arguments = serde_json::Value::from(call.arguments.unwrap_or_default()).to_string();
+        let answer = tools::call(&[set], &call.name, &arguments, Some(lease), &mut host);
+        host.take_warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+        answer
+    });
     if host.has_own_token {
         release_all(&mut host)?;
     }
     served.map(|()| host).map_err(|cause| Error::unavailable(format_args!("Cannot serve MCP: {cause}"), false))
 }
 
-async fn until_stopped(server: Server) -> std::io::Result<()> {
+/// The runtime stands still during calls. So they take effect in the order in which they came, none is cut off by the
+/// end of the input, and the store needs no thread to get away from async code.
+fn answer_calls(tools: Vec<Tool>, mut answer: impl FnMut(CallToolRequestParams) -> Answer) -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let (calls, mut queue) = mpsc::unbounded_channel();
+    let (mut serving, mut waiting) = (pin!(until_stopped(Server { calls, tools })), Vec::new());
+    loop {
+        let stopped = runtime.block_on(async {
+            tokio::select! {
+                biased;
+                1.. = queue.recv_many(&mut waiting, usize::MAX) => None,
+                stopped = &mut serving => Some(stopped),
+            }
+        });
+        if let Some(stopped) = stopped {
+            return stopped;
+        }
+        waiting.drain(..).for_each(|(call, caller)| _ = caller.send(answer(call)));
+    }
+}
+
+async fn until_stopped(server: Server) -> io::Result<()> {
     let [interrupt, terminate, hangup] = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
     let (mut interrupt, mut terminate, mut hangup) = (signal(interrupt)?, signal(terminate)?, signal(hangup)?);
     let serving = async {
@@ -76,16 +96,14 @@ impl ServerHandler for Server {
         Ok(ListToolsResult::with_all_items(self.tools.clone()))
     }
 
-    /// Blocks, so calls take effect in the order in which they came, and none is cut off by the end of the input.
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let arguments = serde_json::Value::from(request.arguments.unwrap_or_default()).to_string();
-        let mut host = lock(&self.host);
-        let answer = tools::call(&[self.set], &request.name, &arguments, Some(self.lease), &mut *host);
-        host.take_warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+        let (caller, answer) = oneshot::channel();
+        self.calls.send((request, caller)).ok();
+        let answer = answer.await.map_err(|_| ErrorData::internal_error("The server is stopping.", None))?;
         // Text alone: some clients fail on an error's structured content, and some hide the text beside it.
         let content = vec![ContentBlock::text(answer.text)];
         Ok(if answer.error.is_some() { CallToolResult::error(content) } else { CallToolResult::success(content) }

@@ -32,7 +32,12 @@ impl Transport<RoleServer> for Stdio {
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        self.0.recv().await
+        let message = self.0.recv().await;
+        if message.is_none() {
+            // rmcp allows five seconds from the end of the input, so the calls that have come in are made first.
+            tokio::task::yield_now().await;
+        }
+        message
     }
 
     async fn close(&mut self) -> io::Result<()> {
