@@ -7,7 +7,7 @@ use std::io;
 use std::rc::Rc;
 
 use serde_json::{Value, json};
-use taskstore_rules::request::{Claim, Delete, Edit, List, Log, NewTask, Plan};
+use taskstore_rules::request::{Claim, Delete, Doctor, Edit, List, Log, NewTask, Plan};
 use taskstore_rules::{Caller, Reply, Request, Result};
 use taskstore_simulation::{Disk, Process, Step, Surroundings};
 
@@ -208,4 +208,27 @@ fn a_commit_in_a_side_file_is_whole_or_absent() {
     under_every_schedule(&[], [task("frozen").into(), large("killed"), task("third").into()], |tasks, committed| {
         assert_eq!(tasks.iter().any(|task| task["description"].is_string()), committed.contains(&"killed"));
     });
+}
+
+#[test]
+fn a_new_journal_that_is_begun_before_the_first_commit_is_synced_raises_no_alarm() {
+    for writer_killed_at in 0.. {
+        let mut writer_steps = 0;
+        for doctor_killed_at in 0.. {
+            let disk = Watched::new((Disk::new(0, 512), RefCell::default()));
+            // A leftover, which takes a new journal to get rid of.
+            disk.0.put(".store/large/1-0.json", b"{}");
+            let [writer, doctor] = [writer_killed_at, doctor_killed_at].map(|at| life(&disk, Fate::Killed(at)));
+            execute(&writer, "writer", task("a")).ok();
+            execute(&doctor, "doctor", Doctor::new().repair(true)).ok();
+            undisturbed(&Watched::new((disk.0.with_only_synced_bytes(), RefCell::default())), task("b"));
+            writer_steps = writer.steps.get();
+            if doctor.steps.get() <= doctor_killed_at {
+                break;
+            }
+        }
+        if writer_steps <= writer_killed_at {
+            break;
+        }
+    }
 }

@@ -50,8 +50,12 @@ impl<F: Folder + Clone, M: Machine + Clone> Survey<F, M> {
 
     /// Puts a new journal in this one's place. Returns how many events it drops, or `None` if another got there first.
     pub fn compact(mut self, folder: &F, machine: &M, compaction: &Compaction<'_>) -> Result<Option<u64>> {
-        let mut successor = self.journal.start_successor()?;
         let (end, is_repair) = (self.state.head, !self.gaps.is_empty());
+        if !is_repair {
+            // The mere name of a later journal bears witness that this one has a commit on disk.
+            self.journal.sync(&self.state)?;
+        }
+        let mut successor = self.journal.start_successor()?;
         let outcome = self.write(&mut successor, folder, machine, compaction).and_then(|dropped| {
             Ok((!self.journal.has_moved() && self.journal.hand_over(&mut successor, end, is_repair)?)
                 .then_some(dropped))
