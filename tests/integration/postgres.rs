@@ -93,7 +93,9 @@ fn tasks_and_events_can_be_read_with_sql_by_a_role_that_may_do_no_more() {
     as_role("worker").json("create c --id c --blocked-by b");
     as_role("worker").json("delete c");
     assert_eq!(as_role("viewer").json("list")["total"], 2);
-    assert_eq!(as_role("viewer").cli("--json create d").expect(4).json()["error"]["code"], "read_only");
+    for write in ["--json create d", "--json claim"] {
+        assert_eq!(as_role("viewer").cli(write).expect(4).json()["error"]["code"], "read_only");
+    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::graphs::Shape;
 use crate::measure::{millis, peak_memory, row, table};
 
 const COMMANDS: [&str; 6] =
-    ["plan plan.json", "export", "import export.jsonl", "doctor", "list --all", "graph --all --format dot"];
+    ["plan plan.json", "doctor", "list --all", "graph --all --format dot", "export", "import export.jsonl"];
 
 /// The time and the peak memory of each command.
 fn once(shape: Shape, tasks: usize) -> [(f64, f64); 6] {

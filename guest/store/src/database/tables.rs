@@ -148,8 +148,8 @@ impl<H: Host> Tables<H> {
         let (list, mut shelves) = (List::Shelf(shelf, priority), self.shelves.borrow_mut());
         if let Some(Window { places, members, .. }) = shelves.get(&list).filter(|it| it.places.contains(&start)) {
             // A few at a time, because a claim takes only the first.
-            let page = members.range(start..).take(8).map(|(place, id)| (*place, id.clone())).collect_vec();
-            let end = page.get(7).map_or(places.end, |(last, _)| last + 1);
+            let page = members.range(start..).take(LOOK_AHEAD).map(|(place, id)| (*place, id.clone())).collect_vec();
+            let end = page.get(LOOK_AHEAD - 1).map_or(places.end, |(last, _)| last + 1);
             return (page, end);
         }
         let is_first = self.floors.borrow().get(&list).is_none_or(|floor| start <= *floor);
@@ -213,6 +213,7 @@ impl<H: Host> Base for Tables<H> {
             self.fetch(id);
         }
         let stored = self.fetched.borrow_mut().get_mut(id).and_then(Option::take).unwrap_or_default();
+        // One that a claim only passes over.
         let is_passing =
             stored.links.is_none() && stored.row.as_ref().is_some_and(|it| it.shelf == Some(Shelf::InProgress));
         self.want(awaited(&stored).filter(|_| !is_passing));

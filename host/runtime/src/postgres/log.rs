@@ -258,26 +258,23 @@ impl wit::Host for Log {
         let (sequence, nonce) = (turn.sequence + 1, commit.nonce as i64);
         let keeps_turn = turn.purpose == Purpose::Write && self.pace.keeps_turn(turn.start.1);
         let end = if keeps_turn { sql::COMMIT_AND_GO_ON } else { sql::COMMIT };
-        let failure = match self
-            .attempt(|log| rows::append(log.session()?, &log.address.store, turn.store, sequence, &commit, end))
-        {
-            Ok(()) => {
-                self.kept_turn =
-                    keeps_turn.then_some(Transaction { sequence, nonce, summary: Some(commit.summary), ..turn });
-                self.pace.note_commit();
-                return Ok(());
-            }
-            Err(Failure::Lost(cause)) => match self.persist(|log| log.has_committed(sequence, nonce)) {
-                Ok(Some(true)) => return Ok(()),
-                Ok(Some(false)) => Failure::Lost(cause),
-                _ => {
-                    Error::unavailable(format_args!("The connection to {} was lost: {cause}", self.address.name), true)
-                        .into()
-                }
-            },
-            Err(refused) => refused,
+        let sent =
+            self.attempt(|log| rows::append(log.session()?, &log.address.store, turn.store, sequence, &commit, end));
+        let Err(failure) = sent else {
+            self.kept_turn =
+                keeps_turn.then_some(Transaction { sequence, nonce, summary: Some(commit.summary), ..turn });
+            self.pace.note_commit();
+            return Ok(());
         };
-        Err(self.fault(failure))
+        // Also after a refusal, which may have met the statement after the commit.
+        Err(match (self.persist(|log| log.has_committed(sequence, nonce)), failure) {
+            (Ok(Some(true)), _) => return Ok(()),
+            (Ok(None) | Err(_), Failure::Lost(cause)) => {
+                let cause = format_args!("The connection to {} was lost: {cause}", self.address.name);
+                self.fault(Error::unavailable(cause, true).into())
+            }
+            (_, failure) => self.fault(failure),
+        })
     }
 
     fn erase(&mut self, cutoff: u64, tasks: Vec<String>) -> Result<u64, Fault> {

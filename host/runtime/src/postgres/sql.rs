@@ -16,10 +16,13 @@ pub const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
 pub const BEGIN_WRITE_MANY: &str =
     "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '60s'";
 
-/// A turn outlasts a commit only inside the next transaction, so that the timeout for idling there always applies.
+/// The first query refuses a replica or a mere reader, also where the request would turn out to change nothing.
 pub fn take_turn(begin: &str, store: &str) -> String {
-    format!("{begin}; SELECT pg_advisory_lock({})", xxhash_rust::xxh64::xxh64(store.as_bytes(), 0) >> 1)
+    let key = xxhash_rust::xxh64::xxh64(store.as_bytes(), 0) >> 1;
+    format!("{begin}; SELECT FROM taskstore.stores WHERE false FOR UPDATE; SELECT pg_advisory_lock({key})")
 }
+
+/// A turn outlasts a commit only inside the next transaction, so that the timeout for idling there always applies.
 pub const COMMIT_AND_GO_ON: &str = "COMMIT AND CHAIN";
 pub const COMMIT: &str = "COMMIT; SELECT pg_advisory_unlock_all()";
 pub const ROLLBACK: &str = "ROLLBACK; SELECT pg_advisory_unlock_all()";
