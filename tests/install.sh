@@ -48,6 +48,9 @@ git -C "$scratch/clone" init --quiet
 git -C "$scratch/clone" add --all
 git -C "$scratch/clone" -c user.name=test -c user.email=test@example.com commit --quiet --message "Under test"
 
+# Cargo would take what an earlier run built from git for current. Other people's crates stay.
+(cd "$repository" && cargo clean --quiet --release --workspace --target-dir "$CARGO_TARGET_DIR")
+
 begin "the binary archive"
 tar -xzf "$dist"/taskstore-[0-9]*.tar.gz
 with_binary ./taskstore
