@@ -160,3 +160,27 @@ pub fn task_file(id: &TaskId) -> String {
 pub fn original(name: &str) -> String {
     format!("{ORIGINALS}/{name}")
 }
+
+const STAGED_FILE: &str = ".tmp";
+const BIN: &str = ".bin";
+
+/// Where a task file is written before it is renamed into place; or, for its removal, the folder that it goes into.
+pub fn staged(id: &TaskId, sequence: u64, nonce: u64, is_removal: bool) -> String {
+    format!("{STAGING}/{id}.{sequence}.{nonce:016x}{}", if is_removal { BIN } else { STAGED_FILE })
+}
+
+/// The id and sequence number in the name of a staged file or bin.
+pub fn staged_version(name: &str) -> Option<(TaskId, u64)> {
+    let mut parts = name.strip_suffix(STAGED_FILE).or(name.strip_suffix(BIN))?.rsplitn(3, '.').skip(1);
+    let sequence = parts.next()?.parse().ok()?;
+    Some((TaskId::new(parts.next()?).ok()?, sequence))
+}
+
+pub fn is_bin(path: &str) -> bool {
+    path.ends_with(BIN)
+}
+
+/// The task file that was moved into `bin`.
+pub fn binned(bin: &str) -> String {
+    format!("{bin}/removed")
+}

@@ -10,9 +10,6 @@ use taskstore_rules::TaskId;
 use crate::folder::{self, Folder};
 use crate::layout::{self, STAGING};
 
-const FILE: &str = ".tmp";
-const BIN: &str = ".bin";
-
 #[derive(PartialEq)]
 pub struct Staged {
     pub id: TaskId,
@@ -24,7 +21,7 @@ pub struct Staged {
 impl Staged {
     /// Stages the file with `bytes` for the task `id`, or without any its removal.
     pub fn new(folder: &impl Folder, id: &TaskId, sequence: u64, nonce: u64, bytes: Option<&[u8]>) -> io::Result<Self> {
-        let path = format!("{STAGING}/{id}.{sequence}.{nonce:016x}{}", if bytes.is_some() { FILE } else { BIN });
+        let path = layout::staged(id, sequence, nonce, bytes.is_none());
         match bytes {
             Some(bytes) => drop(folder::create(folder, &path, bytes)?),
             None => folder::with_parent(folder, &path, || folder.make_folder(&path))?,
@@ -35,15 +32,14 @@ impl Staged {
     /// Everyone's.
     pub fn all(folder: &impl Folder) -> io::Result<Vec<Self>> {
         let parse = |name: &String| {
-            let mut parts = name.strip_suffix(FILE).or(name.strip_suffix(BIN))?.rsplitn(3, '.').skip(1);
-            let sequence = parts.next()?.parse().ok()?;
-            Some(Self { id: TaskId::new(parts.next()?).ok()?, sequence, path: format!("{STAGING}/{name}") })
+            let (id, sequence) = layout::staged_version(name)?;
+            Some(Self { id, sequence, path: format!("{STAGING}/{name}") })
         };
         Ok(folder::names(folder, STAGING)?.iter().filter_map(parse).collect())
     }
 
     pub fn is_removal(&self) -> bool {
-        self.path.ends_with(BIN)
+        layout::is_bin(&self.path)
     }
 
     /// Returns false if it may have been called off.
@@ -52,7 +48,7 @@ impl Staged {
         if !self.is_removal() {
             return Ok(folder::if_found(folder.rename(&self.path, &name))?.is_some());
         }
-        folder::if_found(folder.rename(&name, &self.binned()))?;
+        folder::if_found(folder.rename(&name, &layout::binned(&self.path)))?;
         self.call_off(folder)
     }
 
@@ -62,7 +58,7 @@ impl Staged {
             return Ok(folder::if_found(folder.remove(&self.path))?.is_some());
         }
         let remove_bin = || {
-            folder::if_found(folder.remove(&self.binned()))?;
+            folder::if_found(folder.remove(&layout::binned(&self.path)))?;
             Ok(folder::if_found(folder.remove_folder(&self.path))?.is_some())
         };
         // Its owner moves a file in only once.
@@ -70,9 +66,5 @@ impl Staged {
             ErrorKind::DirectoryNotEmpty => remove_bin(),
             _ => Err(error),
         })
-    }
-
-    fn binned(&self) -> String {
-        format!("{}/removed", self.path)
     }
 }
