@@ -25,6 +25,15 @@ pub struct Chores {
     pub refreshes_files: bool,
 }
 
+/// The writes since the last full flush.
+#[derive(Clone, Copy)]
+struct Unflushed {
+    first: Instant,
+    latest: Instant,
+    /// When their task files are refreshed next.
+    due: Instant,
+}
+
 pub struct Connection {
     pub place: Place,
     grants: Grants,
@@ -34,9 +43,7 @@ pub struct Connection {
     folder: Option<Dir>,
     instance: Option<Instance>,
     warnings: Vec<String>,
-    flush_due: Option<Instant>,
-    /// When the first and the latest write since the last full flush ended.
-    unflushed: Option<(Instant, Instant)>,
+    unflushed: Option<Unflushed>,
     renewal_due: Option<Instant>,
     pub is_closed: bool,
 }
@@ -51,7 +58,6 @@ impl Connection {
             holders: Vec::new(),
             instance: None,
             warnings: Vec::new(),
-            flush_due: None,
             unflushed: None,
             renewal_due: None,
             is_closed: false,
@@ -72,8 +78,7 @@ impl Connection {
         };
         if request.writes() && reply.as_ref().map_or_else(|error| error.code == ErrorCode::Unavailable, |_| true) {
             let now = Instant::now();
-            self.flush_due.get_or_insert(now + FLUSH_DELAY);
-            self.unflushed.get_or_insert((now, now)).1 = now;
+            self.unflushed.get_or_insert(Unflushed { first: now, latest: now, due: now + FLUSH_DELAY }).latest = now;
             let holds_nothing = matches!(&reply, Ok(Reply::KeepAlive(held)) if held.leases.is_empty());
             if !holds_nothing {
                 self.keep_alive(caller);
@@ -132,7 +137,6 @@ impl Connection {
     }
 
     pub fn flush(&mut self) {
-        self.flush_due = None;
         if self.unflushed.take().is_some()
             && let Err(error) = self.call(false, Instance::flush)
         {
@@ -156,7 +160,8 @@ impl Connection {
 
     pub fn next_chore(&self) -> Option<Instant> {
         let turn_due = self.instance.as_ref().and_then(Instance::turn_due);
-        [self.flush_due.filter(|_| self.chores.refreshes_files), self.renewal_due, turn_due].into_iter().flatten().min()
+        let flush_due = self.unflushed.map(|it| it.due).filter(|_| self.chores.refreshes_files);
+        [flush_due, self.renewal_due, turn_due].into_iter().flatten().min()
     }
 
     pub fn do_due_chores(&mut self) {
@@ -170,10 +175,10 @@ impl Connection {
                 }
             }
         }
-        if self.chores.refreshes_files && self.flush_due.is_some_and(|due| due <= now) {
-            let is_busy = |(first, latest)| now < latest + FLUSH_DELAY / 2 && now < first + FULL_FLUSH_INTERVAL;
-            if self.unflushed.is_some_and(is_busy) && self.call(false, Instance::flush_own).is_ok() {
-                self.flush_due = Some(Instant::now() + FLUSH_DELAY);
+        if let Some(writes) = self.unflushed.filter(|it| self.chores.refreshes_files && it.due <= now) {
+            let is_busy = now < writes.latest + FLUSH_DELAY / 2 && now < writes.first + FULL_FLUSH_INTERVAL;
+            if is_busy && self.call(false, Instance::flush_own).is_ok() {
+                self.unflushed = Some(Unflushed { due: Instant::now() + FLUSH_DELAY, ..writes });
             } else {
                 self.flush();
             }
