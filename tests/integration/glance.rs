@@ -174,3 +174,23 @@ fn a_mistyped_id_gets_a_suggestion() {
         assert!(project.cli(&format!("show {typed}")).expect(1).err.contains(hint), "{typed}");
     }
 }
+
+#[test]
+fn the_log_of_a_task_says_who_changed_which_field() {
+    let (project, _) = project_with([task("a")]);
+    project.json("--agent editor edit a --priority 0");
+    let log = project.cli("log a").expect(0).out;
+    let edit = log.split_once("editor").expect(&log).1;
+    assert!(edit.contains("priority") && !edit.contains("subject"), "{log}");
+}
+
+#[test]
+fn a_closed_pipe_ends_a_command_quietly() {
+    let project = morning();
+    for command in ["list", "--json list", "export", "log --follow"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let ran = run(project.native().args(command.split(' ')).stdout(writer));
+        assert_eq!(ran.expect(0).err, "", "{command}");
+    }
+}

@@ -131,3 +131,21 @@ fn input_far_past_a_limit_is_refused_in_little_memory() {
     refused(store.complete(Complete::new("a").evidence([&long])), LimitExceeded);
     refused(store.fail(Fail::new("a", &long)), LimitExceeded);
 }
+
+#[test]
+fn a_store_takes_a_million_tasks_and_refuses_the_next_in_little_memory() {
+    let (project, _) = project_with([task("first")]);
+    // Spares the disk a million task files. The index is written all the same.
+    let staging = project.tasks().join(".store/staging");
+    fs::remove_dir(&staging).unwrap();
+    fs::write(staging, "in the way").unwrap();
+    let store = project.builder("planner").refresh_files(false).open().unwrap();
+    for start in (0..1_000_000).step_by(200_000) {
+        store.plan(Plan::new((start.max(1)..start + 200_000).map(|number| task(&format!("t{number}"))))).unwrap();
+    }
+    drop(store);
+    let capped = project.builder("late").memory_limit(16 << 20).open().unwrap();
+    assert_eq!(capped.status().unwrap().total, 1_000_000);
+    assert_eq!(capped.show("t999999").unwrap().state, State::Ready);
+    refused(capped.create("One too many"), LimitExceeded);
+}
